@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.22)
+project(cordon VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "A Linux sandbox for the shell commands of coding agents")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+option(BUILD_TESTING "Build the tests" ON)
+
+include(GNUInstallDirs)
+include(cmake/flags.cmake)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+# The build tree has the installed layout, so both find the proxy the same way.
+file(RELATIVE_PATH proxy_from_bin
+     ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/cordon)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_definitions(CORDON_VERSION="${PROJECT_VERSION}" CORDON_LIBEXEC="${proxy_from_bin}")
+
+# One library for each folder of src/. What it links is what it may include.
+function(cordon_layer name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
+    list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+    add_library(cordon_${name} STATIC ${sources})
+    target_include_directories(cordon_${name} PUBLIC src)
+    target_link_libraries(cordon_${name} PUBLIC ${ARGN})
+endfunction()
+
+cordon_layer(base)
+
+cordon_layer(policy cordon_base)
+
+cordon_layer(record cordon_policy PkgConfig::JANSSON)
+
+cordon_layer(ipc cordon_record)
+
+cordon_layer(cli cordon_record)
+
+add_executable(cordon src/cli/main.c)
+target_link_libraries(cordon PRIVATE cordon_cli)
+install(TARGETS cordon)
+
+if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,77 @@
+#include "base/arena.h"
+
+#include "base/mem.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    BLOCK_SIZE = 8000
+};
+
+struct arena_block {
+    struct arena_block *previous;
+    size_t used, size;
+    alignas(max_align_t) unsigned char data[];
+};
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    if (size > SIZE_MAX / 2)
+        mem_exhausted();
+    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+
+    struct arena_block *block = arena->block;
+    if (!block || size > block->size - block->used) {
+        size_t room = size > BLOCK_SIZE ? size : BLOCK_SIZE;
+        block = mem_resize(NULL, 1, sizeof *block + room);
+        *block = (struct arena_block){ .previous = arena->block, .size = room };
+        arena->block = block;
+    }
+    block->used += size;
+    return memset(block->data + block->used - size, 0, size);
+}
+
+char *arena_strndup(struct arena *arena, const char *text, size_t len)
+{
+    char *copy = arena_alloc(arena, len + 1);
+    return len ? memcpy(copy, text, len) : copy;
+}
+
+char *arena_strdup(struct arena *arena, const char *text)
+{
+    return arena_strndup(arena, text, strlen(text));
+}
+
+char *arena_printf(struct arena *arena, const char *fmt, ...)
+{
+    AUTO_MEM char *text = NULL;
+    va_list args;
+    va_start(args, fmt);
+    int len = vasprintf(&text, fmt, args);
+    va_end(args);
+    if (len < 0)
+        mem_exhausted();
+    return arena_strndup(arena, text, (size_t)len);
+}
+
+void *arena_grow(struct arena *arena, void *items, size_t len, size_t *cap, size_t size)
+{
+    if (items && len < *cap)
+        return items;
+    *cap = len ? len * 2 : 4;
+    void *larger = arena_alloc(arena, *cap * size);
+    return items ? memcpy(larger, items, len * size) : larger;
+}
+
+void arena_free(struct arena *arena)
+{
+    while (arena->block) {
+        struct arena_block *block = arena->block;
+        arena->block = block->previous;
+        free(block);
+    }
+}

@@ -1,0 +1,47 @@
+/* arena: memory that is handed out piece by piece and freed together, and vectors in it. */
+#pragma once
+
+#include "base/err.h"
+
+#include <stddef.h>
+
+/* Zero is an empty arena. */
+struct arena {
+    struct arena_block *block;
+};
+
+#define AUTO_ARENA __attribute__((cleanup(arena_free)))
+#define NEVER_NULL __attribute__((returns_nonnull))
+
+void *arena_alloc(struct arena *arena, size_t size) NEVER_NULL; /* zeroed */
+char *arena_strdup(struct arena *arena, const char *text) NEVER_NULL;
+char *arena_strndup(struct arena *arena, const char *text, size_t len) NEVER_NULL;
+char *arena_printf(struct arena *arena, const char *fmt, ...) PRINTF(2, 3) NEVER_NULL;
+void arena_free(struct arena *arena);
+
+#define arena_new(arena, type) ((type *)arena_alloc(arena, sizeof(type)))
+
+/* A growing array: `struct rules VEC(struct rule);`. Zero is empty. A push may move the items. */
+#define VEC(type)                                                                                  \
+    {                                                                                              \
+        __typeof__(type) *items;                                                                   \
+        size_t len, cap;                                                                           \
+    }
+
+struct strings VEC(const char *);
+
+void *arena_grow(struct arena *arena, void *items, size_t len, size_t *cap, size_t size) NEVER_NULL;
+
+#define vec_push(arena, vec, ...)                                                                  \
+    do {                                                                                           \
+        __auto_type vec_ = (vec);                                                                  \
+        __typeof__(*vec_->items) item_ = __VA_ARGS__;                                              \
+        vec_->items = arena_grow(arena, vec_->items, vec_->len, &vec_->cap, sizeof item_);         \
+        vec_->items[vec_->len++] = item_;                                                          \
+    } while (0)
+
+/* `item` is a pointer to each element in turn. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator. */
+#define vec_each(item, vec)                                                                        \
+    for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->len; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */

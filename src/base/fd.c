@@ -1,0 +1,130 @@
+#include "base/fd.h"
+
+#include "base/mem.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void fd_drop(int *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+void dir_drop(DIR **dir)
+{
+    int saved = errno;
+    if (*dir)
+        closedir(*dir);
+    *dir = NULL;
+    errno = saved;
+}
+
+int fd_open_resolve(int dir, const char *path, int flags, unsigned resolve)
+{
+    struct open_how how = { .flags = (unsigned)(flags | O_CLOEXEC), .resolve = resolve };
+    int fd = (int)syscall(SYS_openat2, dir, path, &how, sizeof how);
+    return fd < 0 ? -errno : fd;
+}
+
+DIR *dir_open(int dir, const char *path)
+{
+    AUTO_FD int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (listing)
+        fd_move(&fd);
+    return listing;
+}
+
+struct dirent *dir_next(DIR *dir)
+{
+    struct dirent *entry;
+    do
+        entry = readdir(dir);
+    while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
+    return entry;
+}
+
+int fd_write_all(int fd, const void *bytes, size_t len)
+{
+    for (const char *at = bytes; len > 0;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, at, len));
+        if (written < 0)
+            return -errno;
+        at += written;
+        len -= (size_t)written;
+    }
+    return 0;
+}
+
+int fd_read_all(int fd, size_t limit, struct buf *out)
+{
+    for (size_t total = 0;;) {
+        size_t chunk = total < 4096 ? 4096 : total;
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, buf_reserve(out, chunk), chunk));
+        if (got <= 0)
+            return got < 0 ? -errno : 0;
+        buf_commit(out, (size_t)got);
+        total += (size_t)got;
+        if (total > limit)
+            return -EFBIG;
+    }
+}
+
+int file_read(int dir, const char *path, size_t limit, struct buf *out)
+{
+    AUTO_FD int fd = openat(dir, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat st;
+    if (fd < 0 || fstat(fd, &st) < 0)
+        return -errno;
+    if (!S_ISREG(st.st_mode))
+        return S_ISDIR(st.st_mode) ? -EISDIR : -EINVAL;
+    if ((size_t)st.st_size > limit)
+        return -EFBIG;
+    return fd_read_all(fd, limit, out);
+}
+
+int file_replace(int dir, const char *name, mode_t mode, const void *bytes, size_t len)
+{
+    unsigned long long random;
+    if (getrandom(&random, sizeof random, 0) < 0)
+        return -errno;
+    char draft[32];
+    snprintf(draft, sizeof draft, ".cordon-%016llx", random);
+
+    AUTO_FD int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -errno;
+    int result = fd_write_all(fd, bytes, len);
+    if (result == 0 && (fchmod(fd, mode) < 0 || renameat(dir, draft, dir, name) < 0))
+        result = -errno;
+    if (result < 0)
+        unlinkat(dir, draft, 0);
+    return result;
+}
+
+int dir_create(const char *path, mode_t mode, struct err *err)
+{
+    if (mkdir(path, mode) == 0 || errno == EEXIST)
+        return 0;
+    AUTO_MEM char *parent = mem_strdup(path);
+    char *slash = strrchr(parent, '/');
+    if (errno != ENOENT || !slash || slash == parent)
+        return err_sys(err, "create %s", path);
+    *slash = '\0';
+    if (dir_create(parent, mode, err) < 0)
+        return err_result(err);
+    if (mkdir(path, mode) < 0 && errno != EEXIST)
+        return err_sys(err, "create %s", path);
+    return 0;
+}

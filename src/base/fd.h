@@ -1,0 +1,42 @@
+/* fd: descriptors owned by a scope, and whole-file reads and writes. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/err.h"
+
+#include <dirent.h>
+#include <sys/types.h>
+
+#define AUTO_FD __attribute__((cleanup(fd_drop)))
+#define AUTO_DIR __attribute__((cleanup(dir_drop)))
+
+/* Both keep errno, so that a cleanup cannot hide the error being returned. */
+void fd_drop(int *fd);
+void dir_drop(DIR **dir);
+
+/* Returns the descriptor and leaves -1 behind. */
+static inline int fd_move(int *fd)
+{
+    int moved = *fd;
+    *fd = -1;
+    return moved;
+}
+
+/* openat2 with RESOLVE_* flags and O_CLOEXEC. Returns the descriptor or a negative errno. */
+int fd_open_resolve(int dir, const char *path, int flags, unsigned resolve);
+
+/* Opens a directory for listing, without following a link at the end. NULL sets errno. */
+DIR *dir_open(int dir, const char *path);
+/* The next entry other than "." and "..". */
+struct dirent *dir_next(DIR *dir);
+
+/* These return 0 or a negative errno; -EFBIG past `limit` bytes. */
+int fd_write_all(int fd, const void *bytes, size_t len);
+int fd_read_all(int fd, size_t limit, struct buf *out);
+/* Reads a regular file. Anything else is -EISDIR or -EINVAL, and a FIFO does not block. */
+int file_read(int dir, const char *path, size_t limit, struct buf *out);
+/* Replaces `name` in `dir` in one step, by renaming a new file over it. */
+int file_replace(int dir, const char *name, mode_t mode, const void *bytes, size_t len);
+
+/* Creates `path` and its missing parents. */
+int dir_create(const char *path, mode_t mode, struct err *err);

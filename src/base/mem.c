@@ -1,0 +1,35 @@
+#include "base/mem.h"
+
+#include "base/err.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+void mem_exhausted(void)
+{
+    fputs("cordon: out of memory\n", stderr);
+    _exit(EXIT_CANNOT_START);
+}
+
+static void *checked(void *pointer)
+{
+    if (!pointer)
+        mem_exhausted();
+    return pointer;
+}
+
+void *mem_alloc(size_t size)
+{
+    return checked(calloc(1, size ? size : 1));
+}
+
+void *mem_resize(void *old, size_t count, size_t size)
+{
+    return checked(reallocarray(old, count ? count : 1, size));
+}
+
+char *mem_strdup(const char *text)
+{
+    return checked(strdup(text));
+}

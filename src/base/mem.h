@@ -1,0 +1,31 @@
+/* mem: heap memory owned by a scope.
+ *
+ * Running out of memory ends the process, which fails closed: nothing inside the sandbox
+ * survives the process that guards it. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define AUTO_MEM __attribute__((cleanup(mem_drop)))
+
+/* Returns the pointer and leaves NULL behind. */
+#define mem_move(pointer)                                                                          \
+    __extension__({                                                                                \
+        __auto_type moved_ = *(pointer);                                                           \
+        *(pointer) = NULL;                                                                         \
+        moved_;                                                                                    \
+    })
+
+static inline void mem_drop(void *pointer)
+{
+    free(*(void **)pointer);
+}
+
+_Noreturn void mem_exhausted(void);
+
+/* None of these returns NULL. mem_alloc zeroes. */
+void *mem_alloc(size_t size) __attribute__((returns_nonnull));
+void *mem_resize(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+char *mem_strdup(const char *text) __attribute__((returns_nonnull));

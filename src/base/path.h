@@ -1,0 +1,30 @@
+/* path: absolute paths as text. Only path_resolve looks at the disk.
+ *
+ * A normal path starts with '/' and has no empty, "." or ".." component and no final slash.
+ * A canonical path is a normal one that passes through no symlink. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buf.h"
+
+#include <stdbool.h>
+
+/* The normal form of `path`, taken from the normal path `dir` unless it is absolute. */
+char *path_join(struct arena *arena, const char *dir, const char *path);
+/* Appends one component to a normal path. */
+void path_push(struct buf *path, const char *name);
+
+/* The part of `path` below `dir`: "" for `dir` itself, NULL if it is elsewhere. */
+const char *path_below(const char *path, const char *dir);
+/* The directory that holds `path`; "/" is its own. */
+char *path_parent(struct arena *arena, const char *path);
+const char *path_leaf(const char *path);
+size_t path_depth(const char *path);
+
+/* Appends `path` as a person would write it: from `project`, or from "~". Either may be NULL. */
+void path_abbreviate(struct buf *out, const char *path, const char *project, const char *home);
+
+/* The canonical path where `path` (from the canonical `dir`) lands. It need not exist: dangling
+ * links are followed, and what is missing or looping is kept as written. If `links` is not NULL,
+ * the canonical path of each link on the way is added to it. */
+char *path_resolve(struct arena *arena, const char *dir, const char *path, struct strings *links);

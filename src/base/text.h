@@ -1,0 +1,31 @@
+/* text: string tests, and making untrusted text inert where it is shown or pasted. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+static inline bool text_is(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+/* What follows `prefix`, or NULL if `text` does not start with it. */
+const char *text_after(const char *text, const char *prefix);
+bool text_ends(const char *text, const char *suffix);
+/* Whether `word` is one of the space-separated `words`. */
+bool text_among(const char *word, const char *words);
+uint64_t text_hash(const void *bytes, size_t len);
+
+/* Decodes one UTF-8 character. Returns its length, or 0 if the bytes are not valid. */
+size_t text_decode(const char *text, size_t len, uint32_t *point);
+
+/* Appends `text` for a terminal or a log: control, C1, bidi and invalid bytes become escapes. */
+void text_escape(struct buf *out, const char *text);
+/* Appends `text` as one shell word, quoted only if it has to be, and inert on a terminal. */
+void text_shell_quote(struct buf *out, const char *text);
+
+/* Prints "cordon: <message>" on stderr as one escaped line. */
+void text_warn(const char *fmt, ...) PRINTF(1, 2);

@@ -1,0 +1,11 @@
+/* commands: the subcommands, one file each.
+ *
+ * Each returns its exit status, or a negative errno with `err` set, which main prints and turns
+ * into status 125. */
+#pragma once
+
+#include "cli/options.h"
+
+typedef int command_fn(struct arena *arena, const struct options *options, struct err *err);
+
+command_fn command_version;

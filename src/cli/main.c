@@ -1,0 +1,86 @@
+/* main: find the subcommand, read its flags, and print what went wrong. */
+#include "base/mem.h"
+#include "base/text.h"
+#include "cli/commands.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+static const struct command {
+    const char *name; /* "" is the form that has no subcommand */
+    command_fn *run;
+    unsigned groups;
+    const char *usage, *summary;
+} commands[] = {
+    /* clang-format off */
+    { "--version", command_version, 0, "--version", "print the version" },
+    /* clang-format on */
+};
+
+static const struct command *find(const char *name)
+{
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (text_is(name, commands[i].name))
+            return &commands[i];
+    return NULL;
+}
+
+static void print_help(const struct command *command)
+{
+    if (*command->name) {
+        printf("cordon %s: %s\n", command->usage, command->summary);
+    } else {
+        puts("cordon: a sandbox for the shell commands of coding agents\n\nCommands:");
+        for (size_t i = 0; i < COUNT(commands); i++)
+            printf("  cordon %-26s %s\n", commands[i].usage, commands[i].summary);
+    }
+    puts("\nOptions:");
+    options_print_help(command->groups);
+}
+
+/* Otherwise the next file opened would become a standard stream. */
+static int fill_closed_streams(struct err *err)
+{
+    for (int fd = 0; fd <= 2; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return err_sys(err, "open /dev/null");
+    return 0;
+}
+
+static int dispatch(struct arena *arena, char **args, struct err *err)
+{
+    if (!*args)
+        return err_set(err, EINVAL, "nothing to do; see cordon --help");
+    const struct command *command = **args ? find(*args) : NULL;
+    if (command)
+        args++;
+    else if (**args == '-')
+        command = find("");
+    if (!command)
+        return err_set(err, EINVAL, "unknown command \"%s\"; see cordon --help", *args);
+
+    struct options options;
+    if (options_parse(arena, args, command->groups, &options, err) < 0)
+        return err_result(err);
+    if (!options.help)
+        return command->run(arena, &options, err);
+    print_help(command);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct err err = { 0 };
+
+    int status = fill_closed_streams(&err);
+    if (status == 0)
+        status = dispatch(&arena, argv + (argc > 0), &err);
+    if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        status = err_sys(&err, "write to standard output");
+    if (status >= 0)
+        return status;
+    text_warn("%s", err.text);
+    return EXIT_CANNOT_START;
+}

@@ -1,0 +1,124 @@
+#include "cli/options.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <stddef.h>
+#include <stdio.h>
+
+enum kind { SWITCH, VALUE, LIST };
+
+#define FIELD(name) offsetof(struct options, name)
+
+static const struct flag {
+    const char *name, *argument;
+    unsigned groups; /* 0: every subcommand */
+    enum kind kind;
+    size_t field;
+    const char *help;
+} flags[] = {
+    /* clang-format off */
+    { "-c", "LINE", OPTIONS_LINE, VALUE, FIELD(line), "the shell line" },
+    { "--project", "DIR", OPTIONS_POLICY, VALUE, FIELD(project),
+      "the project root (default: the current directory)" },
+    { "--settings", "FILE|JSON", OPTIONS_POLICY, LIST, FIELD(settings),
+      "more settings, ranking below only managed ones" },
+    { "--setting-sources", "LIST", OPTIONS_POLICY, VALUE, FIELD(setting_sources),
+      "which of user,project,local to load" },
+    { "--add-dir", "DIR", OPTIONS_POLICY, LIST, FIELD(add_dirs), "another working directory" },
+    { "--permission-mode", "MODE", OPTIONS_POLICY, VALUE, FIELD(permission_mode),
+      "as in Claude Code" },
+    { "--srt-settings", "FILE", OPTIONS_POLICY, VALUE, FIELD(srt_settings),
+      "take the policy from an srt file" },
+    { "--trust-project", NULL, OPTIONS_POLICY, SWITCH, FIELD(trust_project),
+      "trust the project's settings for this call" },
+
+    { "--unsandboxed", NULL, OPTIONS_LINE, SWITCH, FIELD(unsandboxed),
+      "retry the line outside the sandbox" },
+    { "--yes", NULL, OPTIONS_LINE | OPTIONS_RUN, SWITCH, FIELD(yes),
+      "the caller has approved this line" },
+
+    { "--isolation", "TIER", OPTIONS_RUN, VALUE, FIELD(isolation),
+      "auto, full, no-namespaces or no-broker" },
+    { "--report", "FILE", OPTIONS_RUN, VALUE, FIELD(report), "write the run's record as JSON" },
+    { "--trace", NULL, OPTIONS_RUN, SWITCH, FIELD(trace), "also report denied reads" },
+    { "--quiet", NULL, 0, SWITCH, FIELD(quiet), "no report or warnings on stderr" },
+
+    { "--json", NULL, 0, SWITCH, FIELD(json), "machine-readable output" },
+    { "--help", NULL, 0, SWITCH, FIELD(help), "show this help" },
+    /* clang-format on */
+};
+
+static bool applies(const struct flag *flag, unsigned groups)
+{
+    return flag->groups == 0 || flag->groups & groups;
+}
+
+/* Finds the flag that `word` names; `*value` is what follows its '=', if it has one. */
+static const struct flag *find(const char *word, const char **value)
+{
+    if (text_is(word, "-h"))
+        word = "--help";
+    for (size_t i = 0; i < COUNT(flags); i++) {
+        const char *rest = text_after(word, flags[i].name);
+        if (rest && (!*rest || *rest == '=')) {
+            *value = *rest ? rest + 1 : NULL;
+            return &flags[i];
+        }
+    }
+    return NULL;
+}
+
+static int store(struct arena *arena, const struct flag *flag, const char *value,
+                 struct options *out, struct err *err)
+{
+    void *field = (char *)out + flag->field;
+    if (flag->kind == SWITCH ? value != NULL : value == NULL)
+        return err_set(err, EINVAL, "%s %s", flag->name, value ? "takes no value" : "needs a value");
+    if (flag->kind == SWITCH)
+        *(bool *)field = true;
+    else if (flag->kind == LIST)
+        vec_push(arena, (struct strings *)field, value);
+    else if (*(const char **)field)
+        return err_set(err, EINVAL, "%s is given twice", flag->name);
+    else
+        *(const char **)field = value;
+    return 0;
+}
+
+int options_parse(struct arena *arena, char **argv, unsigned groups, struct options *out,
+                  struct err *err)
+{
+    *out = (struct options){ 0 };
+    for (bool flags_ended = false; *argv; argv++) {
+        const char *word = *argv, *value = NULL;
+        if (flags_ended || word[0] != '-' || !word[1]) {
+            vec_push(arena, &out->operands, word);
+            flags_ended |= (groups & OPTIONS_PROGRAM) != 0;
+            continue;
+        }
+        if (text_is(word, "--")) {
+            flags_ended = true;
+            continue;
+        }
+        const struct flag *flag = find(word, &value);
+        if (!flag)
+            return err_set(err, EINVAL, "unknown option %s", word);
+        if (!applies(flag, groups))
+            return err_set(err, EINVAL, "%s does not apply to this command", flag->name);
+        if (flag->kind != SWITCH && !value && argv[1])
+            value = *++argv;
+        if (store(arena, flag, value, out, err) < 0)
+            return err_result(err);
+    }
+    return 0;
+}
+
+void options_print_help(unsigned groups)
+{
+    for (const struct flag *flag = flags; flag < flags + COUNT(flags); flag++)
+        if (applies(flag, groups))
+            printf("  %s %-*s %s\n", flag->name, 23 - (int)strlen(flag->name),
+                   flag->argument ? flag->argument : "", flag->help);
+}

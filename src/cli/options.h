@@ -1,0 +1,42 @@
+/* options: the flags that follow a subcommand. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/err.h"
+
+#include <stdbool.h>
+
+/* Strings point into argv; NULL means that the flag was not given. */
+struct options {
+    const char *line; /* -c */
+    const char *project;
+    struct strings settings;
+    const char *setting_sources;
+    struct strings add_dirs;
+    const char *permission_mode;
+    const char *srt_settings;
+    bool trust_project;
+
+    bool unsandboxed;
+    bool yes;
+    const char *isolation;
+    const char *report;
+    bool trace;
+    bool quiet;
+
+    bool json;
+    bool help;
+    struct strings operands;
+};
+
+/* Each subcommand names the groups that it takes; any other flag is a usage error. */
+enum option_group {
+    OPTIONS_POLICY = 1 << 0, /* which settings apply */
+    OPTIONS_LINE = 1 << 1,   /* about one shell line */
+    OPTIONS_RUN = 1 << 2,    /* how the sandbox runs and reports */
+    OPTIONS_PROGRAM = 1 << 3, /* no flags: everything from the first operand on is a program's */
+};
+
+int options_parse(struct arena *arena, char **argv, unsigned groups, struct options *out,
+                  struct err *err);
+void options_print_help(unsigned groups);

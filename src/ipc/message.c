@@ -1,0 +1,121 @@
+#include "ipc/message.h"
+
+#include "base/fd.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* On the wire: this, then MESSAGE_TEXTS strings, each ended by a NUL. */
+struct head {
+    uint64_t type;
+    uint64_t num[MESSAGE_NUMS];
+};
+
+union rights {
+    struct cmsghdr align;
+    char bytes[CMSG_SPACE(MESSAGE_FDS * sizeof(int))];
+};
+
+int message_pair(int ends[2], struct err *err)
+{
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return err_sys(err, "create a socket pair");
+    return 0;
+}
+
+int message_send(int channel, const struct message *message)
+{
+    struct head head = { .type = message->type };
+    memcpy(head.num, message->num, sizeof head.num);
+    struct iovec parts[1 + 2 * MESSAGE_TEXTS] = { { &head, sizeof head } };
+    for (size_t i = 0; i < MESSAGE_TEXTS; i++) {
+        const char *text = message->text[i] ? message->text[i] : "";
+        parts[1 + 2 * i] = (struct iovec){ (void *)text, strnlen(text, MESSAGE_TEXT_MAX) };
+        parts[2 + 2 * i] = (struct iovec){ "", 1 };
+    }
+
+    union rights rights = { 0 };
+    struct msghdr packet = { .msg_iov = parts, .msg_iovlen = 1 + 2 * MESSAGE_TEXTS };
+    if (message->fd_count > 0) {
+        size_t size = message->fd_count * sizeof(int);
+        packet.msg_control = &rights;
+        packet.msg_controllen = CMSG_SPACE(size);
+        rights.align = (struct cmsghdr){ .cmsg_len = CMSG_LEN(size),
+                                         .cmsg_level = SOL_SOCKET,
+                                         .cmsg_type = SCM_RIGHTS };
+        memcpy(rights.bytes + CMSG_LEN(0), message->fds, size);
+    }
+    return TEMP_FAILURE_RETRY(sendmsg(channel, &packet, MSG_NOSIGNAL)) < 0 ? -errno : 0;
+}
+
+int message_parse(const char *bytes, size_t len, struct message *out)
+{
+    struct head head;
+    if (len < sizeof head)
+        return -EBADMSG;
+    memcpy(&head, bytes, sizeof head);
+    if (head.type == 0 || head.type >= MSG_TYPE_END)
+        return -EBADMSG;
+    out->type = (enum message_type)head.type;
+    memcpy(out->num, head.num, sizeof head.num);
+
+    size_t at = sizeof head;
+    for (size_t i = 0; i < MESSAGE_TEXTS; i++) {
+        size_t text_len = strnlen(bytes + at, len - at);
+        if (text_len == len - at)
+            return -EBADMSG;
+        out->text[i] = bytes + at;
+        at += text_len + 1;
+    }
+    return at == len ? 0 : -EBADMSG;
+}
+
+int message_receive(int channel, struct message *out, struct message_space *space)
+{
+    union rights rights = { 0 };
+    struct iovec whole = { space->bytes, sizeof space->bytes };
+    struct msghdr packet = {
+        .msg_iov = &whole, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights
+    };
+    *out = (struct message){ .fds = { -1, -1, -1, -1 } };
+    ssize_t len;
+    /* ECONNRESET only says that the peer left without reading; what it sent is still queued. */
+    do
+        len = recvmsg(channel, &packet, MSG_CMSG_CLOEXEC);
+    while (len < 0 && (errno == EINTR || errno == ECONNRESET));
+    if (len < 0)
+        return -errno;
+
+    if (packet.msg_controllen >= CMSG_LEN(0) && rights.align.cmsg_type == SCM_RIGHTS) {
+        out->fd_count = (rights.align.cmsg_len - CMSG_LEN(0)) / sizeof(int);
+        memcpy(out->fds, rights.bytes + CMSG_LEN(0), out->fd_count * sizeof(int));
+    }
+    if (len > 0 && !(packet.msg_flags & MSG_TRUNC) &&
+        message_parse(space->bytes, (size_t)len, out) == 0)
+        return 1;
+    message_close_fds(out);
+    return len == 0 ? 0 : -EBADMSG;
+}
+
+void message_close_fds(struct message *message)
+{
+    for (size_t i = 0; i < message->fd_count; i++)
+        fd_drop(&message->fds[i]);
+}
+
+int message_send_denial(int channel, const struct denial *denial)
+{
+    return message_send(channel, &(struct message){
+                                     .type = MSG_DENIAL,
+                                     .text = { denial->operation, denial->target, denial->rule,
+                                               denial->source, denial->fix },
+                                 });
+}
+
+struct denial message_denial(const struct message *message)
+{
+    const char *const *text = message->text;
+    return (struct denial){ text[0], text[1], text[2], text[3], text[4], .count = 1 };
+}

@@ -1,0 +1,68 @@
+/* message: what cordon's processes say to each other, over SOCK_SEQPACKET pairs.
+ *
+ * Trust: init and the proxy handle bytes chosen by the command, so a receiver checks every
+ * message and treats its text as untrusted. */
+#pragma once
+
+#include "record/denial.h"
+
+#include <stdint.h>
+
+enum message_type {
+    /* supervisor -> init */
+    MSG_GO = 1, /* the id maps are written */
+    MSG_SIGNAL, /* num: signal, whether it is for the whole process group */
+
+    /* init -> supervisor */
+    MSG_FAILED,  /* nothing ran. num: errno, exit status. text: why */
+    MSG_NETWORK, /* fds: the relay listener and the DNS stub's socket, both inside the sandbox */
+    MSG_STARTED,
+    MSG_STOPPED, /* num: the signal that stopped the command */
+    MSG_EXITED,  /* num: wait status, leftover processes ended */
+
+    /* init or proxy -> supervisor */
+    MSG_DENIAL, /* see message_send_denial */
+    MSG_NOTICE, /* text: a line for the run's report */
+
+    /* broker -> proxy */
+    MSG_CONNECT, /* num: call id, port, whether the socket blocks. text: address. fds: the socket */
+    /* proxy -> broker */
+    MSG_CONNECTED, /* num: call id, errno or 0 */
+
+    MSG_TYPE_END,
+};
+
+enum {
+    MESSAGE_NUMS = 4,
+    MESSAGE_TEXTS = 5,
+    MESSAGE_FDS = 4,
+    MESSAGE_TEXT_MAX = 4500, /* longer texts are cut */
+};
+
+struct message {
+    enum message_type type;
+    uint64_t num[MESSAGE_NUMS];
+    const char *text[MESSAGE_TEXTS]; /* NULL is sent, and arrives, as "" */
+    int fds[MESSAGE_FDS];
+    size_t fd_count;
+};
+
+/* A received message's texts point into this. */
+struct message_space {
+    char bytes[(MESSAGE_NUMS + 1) * sizeof(uint64_t) +
+               (size_t)MESSAGE_TEXTS * (MESSAGE_TEXT_MAX + 1)];
+};
+
+int message_pair(int ends[2], struct err *err);
+
+/* Returns 0 or a negative errno; never raises SIGPIPE. The sender keeps its descriptors. */
+int message_send(int channel, const struct message *message);
+int message_send_denial(int channel, const struct denial *denial);
+
+/* Returns 1, 0 when the other end has closed, or a negative errno (-EBADMSG if malformed).
+ * The receiver owns the descriptors; unused ones are -1. */
+int message_receive(int channel, struct message *out, struct message_space *space);
+int message_parse(const char *bytes, size_t len, struct message *out);
+void message_close_fds(struct message *message);
+
+struct denial message_denial(const struct message *message);

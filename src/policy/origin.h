@@ -1,0 +1,38 @@
+/* origin: where a rule was written, and the answers that rules give. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Highest rank first. */
+enum scope {
+    SCOPE_MANAGED,
+    SCOPE_CLI,
+    SCOPE_LOCAL,
+    SCOPE_PROJECT,
+    SCOPE_USER,
+    SCOPE_SRT,
+    SCOPE_BUILT_IN,
+};
+
+struct origin {
+    enum scope scope;
+    const char *file; /* an absolute path, a flag such as "--settings", or NULL if built in */
+    const char *key;  /* "sandbox.filesystem.denyRead"; if built in, what the rule is for */
+    const char *text; /* the entry as written */
+};
+
+enum verdict {
+    VERDICT_DENY,
+    VERDICT_ASK,
+    VERDICT_ALLOW,
+};
+
+struct decision {
+    enum verdict verdict;
+    const struct origin *rule; /* NULL when no rule spoke and the default holds */
+    const char *reason;        /* a fixed phrase, such as "outside the writable paths" */
+    bool liftable;             /* an allow entry would change the verdict */
+};
+
+const char *scope_name(enum scope scope);
+const char *verdict_name(enum verdict verdict);

@@ -1,0 +1,96 @@
+#include "record/denial.h"
+
+#include "base/buf.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+
+static const char *describe_source(struct arena *arena, const struct places *places,
+                                   const struct origin *rule)
+{
+    if (!rule->file)
+        return "built-in";
+    AUTO_BUF struct buf file = { 0 };
+    path_abbreviate(&file, rule->file, places->project, places->home);
+    return arena_printf(arena, "%s (%s)", buf_str(&file), rule->key);
+}
+
+/* Keeps a leading "~/" outside the quotes, so that the line works when pasted. */
+static const char *allow_command(struct arena *arena, const char *kind, const char *value)
+{
+    AUTO_BUF struct buf line = { 0 };
+    const char *in_home = text_after(value, "~/");
+    buf_printf(&line, "cordon allow %s %s", kind, in_home ? "~/" : "");
+    text_shell_quote(&line, in_home ? in_home : value);
+    return arena_strdup(arena, line.data);
+}
+
+struct denial denial_describe(struct arena *arena, const struct places *places,
+                              const char *operation, const char *target,
+                              const struct decision *decision, const char *kind, const char *value)
+{
+    struct denial denial = { operation, target, decision->reason, "", "", 1 };
+    const struct origin *rule = decision->rule;
+    if (rule) {
+        denial.source = describe_source(arena, places, rule);
+        denial.rule = rule->file ? rule->text : arena_printf(arena, "%s: %s", rule->key, rule->text);
+    }
+    if (decision->verdict == VERDICT_ALLOW)
+        return denial;
+    if (decision->liftable)
+        denial.fix = allow_command(arena, kind, value);
+    else if (rule && rule->file)
+        denial.fix = arena_printf(arena, "remove \"%s\" from %s", rule->text, denial.source);
+    else if (rule)
+        denial.fix = "no setting lifts this; make the change outside the sandbox";
+    return denial;
+}
+
+/* A tool's cache is granted whole: one file at a time would only lead to the next denial. */
+static const char *tool_directory(struct arena *arena, const char *home, const char *path)
+{
+    static const char *const shelves[] = { ".cache", ".local/share", ".local/state" };
+    for (size_t i = 0; i < COUNT(shelves); i++) {
+        const char *rest = path_below(path, path_join(arena, home, shelves[i]));
+        if (rest && *rest)
+            return arena_strndup(arena, path, (size_t)(rest - path) + strcspn(rest, "/"));
+    }
+    return path;
+}
+
+struct denial denial_for_path(struct arena *arena, const struct places *places,
+                              const char *operation, const char *path,
+                              const struct decision *decision)
+{
+    const char *kind = text_is(operation, "connect") ? "socket" : operation;
+    const char *grant = text_is(kind, "write") ? tool_directory(arena, places->home, path) : path;
+    /* What lifts a write into a hidden tree is reopening it. */
+    if (decision->rule && text_is(kind, "write"))
+        kind = "read";
+
+    AUTO_BUF struct buf value = { 0 };
+    path_abbreviate(&value, grant, NULL, text_is(grant, places->home) ? NULL : places->home);
+    return denial_describe(arena, places, operation, path, decision, kind, buf_str(&value));
+}
+
+void denials_add(struct arena *arena, struct denials *denials, const struct denial *denial)
+{
+    size_t slot = text_hash(denial->target, strlen(denial->target)) % COUNT(denials->slots);
+    for (; denials->slots[slot]; slot = (slot + 1) % COUNT(denials->slots)) {
+        struct denial *known = &denials->list.items[denials->slots[slot] - 1];
+        if (text_is(known->target, denial->target) &&
+            text_is(known->operation, denial->operation)) {
+            known->count += denial->count;
+            return;
+        }
+    }
+    if (denials->list.len == DENIALS_MAX) {
+        denials->unlisted += denial->count;
+        return;
+    }
+    vec_push(arena, &denials->list,
+             { arena_strdup(arena, denial->operation), arena_strdup(arena, denial->target),
+               arena_strdup(arena, denial->rule), arena_strdup(arena, denial->source),
+               arena_strdup(arena, denial->fix), denial->count });
+    denials->slots[slot] = (uint16_t)denials->list.len;
+}

@@ -1,0 +1,39 @@
+/* denial: one thing that the sandbox blocked, in words, and a run's bounded list of them. */
+#pragma once
+
+#include "base/arena.h"
+#include "policy/policy.h"
+
+#include <stdint.h>
+
+/* No field is NULL; one that does not apply is "". */
+struct denial {
+    const char *operation; /* "write", "read", "connect", ... */
+    const char *target;    /* an absolute path, or HOST:PORT */
+    const char *rule;      /* the entry as written, or the reason if no entry spoke */
+    const char *source;    /* ".claude/settings.json (sandbox.network.deniedDomains)" */
+    const char *fix;       /* the narrowest command that lifts it, or what to do instead */
+    uint64_t count;
+};
+
+/* Puts a decision into words. `kind` and `value` make the fix, `cordon allow KIND VALUE`. */
+struct denial denial_describe(struct arena *arena, const struct places *places,
+                              const char *operation, const char *target,
+                              const struct decision *decision, const char *kind, const char *value);
+
+/* The same for "read" or "write" of a path, or "connect" to a Unix socket. Picks the narrowest
+ * path to allow. */
+struct denial denial_for_path(struct arena *arena, const struct places *places,
+                              const char *operation, const char *path,
+                              const struct decision *decision);
+
+enum { DENIALS_MAX = 1000 };
+
+struct denials {
+    struct VEC(struct denial) list;
+    uint64_t unlisted; /* how many came after DENIALS_MAX different ones */
+    uint16_t slots[2 * DENIALS_MAX];
+};
+
+/* Copies the denial into `arena`, or counts a repeat. */
+void denials_add(struct arena *arena, struct denials *denials, const struct denial *denial);

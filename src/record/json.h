@@ -1,0 +1,14 @@
+/* json: Jansson values from and to the bytes that commands and file names are made of. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <jansson.h>
+
+#define AUTO_JSON __attribute__((cleanup(json_decrefp)))
+
+/* A JSON string, or null for NULL. Bytes that are not UTF-8 become the text "\xNN". */
+json_t *json_text(const char *text);
+
+/* Appends the value as one line of ASCII, which is inert on a terminal. */
+void json_line(struct buf *out, const json_t *value);

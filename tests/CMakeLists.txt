@@ -1,0 +1,21 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+# unit/LAYER/NAME.c is one cmocka program, linked against that layer.
+file(GLOB units CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/*/*.c)
+foreach(unit ${units})
+    string(REGEX MATCH "^([^/]+)/(.+)\\.c$" _ ${unit})
+    set(name unit_${CMAKE_MATCH_1}_${CMAKE_MATCH_2})
+    add_executable(${name} unit/${unit})
+    target_include_directories(${name} PRIVATE unit)
+    target_link_libraries(${name} PRIVATE cordon_${CMAKE_MATCH_1} PkgConfig::CMOCKA)
+    add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+# programs/NAME.c is a small program that end-to-end tests run.
+file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
+foreach(program ${programs})
+    get_filename_component(name ${program} NAME_WE)
+    add_executable(${name} ${program})
+    target_link_libraries(${name} PRIVATE Threads::Threads)
+endforeach()

@@ -1,0 +1,156 @@
+"""One test's home, project and settings, and the ways to run programs there."""
+import json
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import namespaces
+
+SOURCE = namespaces.TREES / "source"
+BUILD = namespaces.TREES / "build"
+CORPUS = namespaces.TREES / "corpus"
+CORDON = BUILD / "bin/cordon"
+PROGRAMS = BUILD / "tests"
+
+
+def vectors(name):
+    lines = (SOURCE / "tests/vectors" / f"{name}.jsonl").read_text().splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def wait_until(condition, seconds=10):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+
+
+class World:
+    home = Path("/home/u")
+    project = home / "proj"
+    settings_files = {
+        "managed": Path("/etc/claude-code/managed-settings.json"),
+        "local": project / ".claude/settings.local.json",
+        "project": project / ".claude/settings.json",
+        "user": home / ".claude/settings.json",
+    }
+
+    def __init__(self):
+        assert CORDON.exists(), "start the tests with tests/e2e/run.py"
+        for top in namespaces.SCRATCH_DIRS:
+            subprocess.run(["find", top, "-mindepth", "1", "-delete"], check=True,
+                           preexec_fn=namespaces.keep_capabilities)
+        shutil.rmtree("/etc/claude-code", ignore_errors=True)
+        Path("/etc/hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")
+        Path("/etc/resolv.conf").write_text("nameserver 192.0.2.53\noptions timeout:1 attempts:1\n")
+        self.project.mkdir(parents=True)
+        self.write("~/.gitconfig",
+                   "[user]\nname = U\nemail = u@example.test\n[init]\ndefaultBranch = main\n")
+        self.env = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+        self.flags = []
+        self.started = []
+
+    def close(self):
+        for process in self.started:
+            with process:
+                process.kill()
+
+    def path(self, name):
+        """`name` from the project, or from the home directory after "~/"."""
+        name = os.fspath(name)
+        return self.home / name[2:] if name.startswith("~/") else self.project / name
+
+    def write(self, name, content="", mode=None):
+        path = self.path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        if mode is not None:
+            path.chmod(mode)
+        return path
+
+    def read(self, name):
+        return self.path(name).read_text()
+
+    def exists(self, name):
+        return os.path.lexists(self.path(name))
+
+    def settings(self, **scopes):
+        """Writes each scope's whole file: settings(user={...}, project={...})."""
+        for scope, content in scopes.items():
+            if scope == "cli":
+                self.flags += ["--settings", json.dumps(content)]
+            else:
+                self.write(self.settings_files[scope], json.dumps(content))
+
+    def sandbox(self, **keys):
+        """Sets the user's `sandbox` object."""
+        self.settings(user={"sandbox": keys})
+
+    def trust(self):
+        """Trusts the project the way Claude Code records it."""
+        record = {"projects": {str(self.project): {"hasTrustDialogAccepted": True}}}
+        self.write("~/.claude.json", json.dumps(record))
+
+    def git_init(self):
+        self.host("git init -q && git commit -q --allow-empty -m first")
+
+    def _options(self, options):
+        defaults = {"cwd": self.project, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
+                    "start_new_session": True}
+        if options.get("text", True):
+            defaults.update(text=True, errors="backslashreplace")
+        if "input" not in options:
+            defaults["stdin"] = subprocess.DEVNULL
+        return {**defaults, **options, "env": {**self.env, **options.get("env", {})}}
+
+    def execute(self, argv, **options):
+        return subprocess.run(argv, **{"timeout": 60, **self._options(options)})
+
+    def spawn(self, argv, **options):
+        """Starts a program that is killed, by id, when the test ends."""
+        self.started.append(subprocess.Popen(argv, **self._options(options)))
+        return self.started[-1]
+
+    def host(self, line, **options):
+        """Runs a shell line outside the sandbox; it must succeed."""
+        result = self.execute(["bash", "-c", line], **options)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def cordon(self, *arguments, **options):
+        """Runs cordon with exactly these arguments."""
+        return self.execute([CORDON, *arguments], **options)
+
+    def query(self, subcommand, *arguments, **options):
+        """The JSON answer of `why`, `explain` and the like."""
+        result = self.cordon(subcommand, "--json", *self.flags, *arguments, **options)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def run(self, line, *flags, **options):
+        """`cordon -c LINE`. The result also has the run's `report` and its `denials`."""
+        report = Path("/var/cache/report.json")
+        report.unlink(missing_ok=True)
+        result = self.cordon(*self.flags, *flags, "--report", report, "-c", line, **options)
+        text = report.read_text() if report.exists() else ""
+        result.report = json.loads(text) if text else None
+        result.denials = result.report["denials"] if text else []
+        return result
+
+    def ok(self, line, *flags, **options):
+        """Runs a line that must succeed, and returns its output."""
+        result = self.run(line, *flags, **options)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def refused(self, line, *flags, **options):
+        """Runs a line that must start and then fail."""
+        result = self.run(line, *flags, **options)
+        assert result.returncode not in (0, 125) and result.report, result.stderr
+        assert result.report["status"] == result.returncode
+        return result
+
+    def start(self, line, *flags, **options):
+        return self.spawn([CORDON, *self.flags, *flags, "-c", line], **options)
