@@ -4,8 +4,8 @@
 #include "base/text.h"
 
 static const char *const names[] = {
-    [MODE_DEFAULT] = "default", [MODE_ACCEPT_EDITS] = "acceptEdits",
-    [MODE_PLAN] = "plan",       [MODE_AUTO] = "auto",
+    [MODE_DEFAULT] = "default",  [MODE_ACCEPT_EDITS] = "acceptEdits",
+    [MODE_PLAN] = "plan",        [MODE_AUTO] = "auto",
     [MODE_DONT_ASK] = "dontAsk", [MODE_BYPASS] = "bypassPermissions",
 };
 

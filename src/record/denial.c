@@ -33,7 +33,8 @@ struct denial denial_describe(struct arena *arena, const struct places *places,
     const struct origin *rule = decision->rule;
     if (rule) {
         denial.source = describe_source(arena, places, rule);
-        denial.rule = rule->file ? rule->text : arena_printf(arena, "%s: %s", rule->key, rule->text);
+        denial.rule =
+            rule->file ? rule->text : arena_printf(arena, "%s: %s", rule->key, rule->text);
     }
     if (decision->verdict == VERDICT_ALLOW)
         return denial;

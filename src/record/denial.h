@@ -27,7 +27,9 @@ struct denial denial_for_path(struct arena *arena, const struct places *places,
                               const char *operation, const char *path,
                               const struct decision *decision);
 
-enum { DENIALS_MAX = 1000 };
+enum {
+    DENIALS_MAX = 1000
+};
 
 struct denials {
     struct VEC(struct denial) list;
