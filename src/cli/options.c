@@ -7,7 +7,11 @@
 #include <stddef.h>
 #include <stdio.h>
 
-enum kind { SWITCH, VALUE, LIST };
+enum kind {
+    SWITCH,
+    VALUE,
+    LIST
+};
 
 #define FIELD(name) offsetof(struct options, name)
 
@@ -75,7 +79,8 @@ static int store(struct arena *arena, const struct flag *flag, const char *value
 {
     void *field = (char *)out + flag->field;
     if (flag->kind == SWITCH ? value != NULL : value == NULL)
-        return err_set(err, EINVAL, "%s %s", flag->name, value ? "takes no value" : "needs a value");
+        return err_set(err, EINVAL, "%s %s", flag->name,
+                       value ? "takes no value" : "needs a value");
     if (flag->kind == SWITCH)
         *(bool *)field = true;
     else if (flag->kind == LIST)

@@ -31,9 +31,9 @@ struct options {
 
 /* Each subcommand names the groups that it takes; any other flag is a usage error. */
 enum option_group {
-    OPTIONS_POLICY = 1 << 0, /* which settings apply */
-    OPTIONS_LINE = 1 << 1,   /* about one shell line */
-    OPTIONS_RUN = 1 << 2,    /* how the sandbox runs and reports */
+    OPTIONS_POLICY = 1 << 0,  /* which settings apply */
+    OPTIONS_LINE = 1 << 1,    /* about one shell line */
+    OPTIONS_RUN = 1 << 2,     /* how the sandbox runs and reports */
     OPTIONS_PROGRAM = 1 << 3, /* no flags: everything from the first operand on is a program's */
 };
 
