@@ -43,7 +43,8 @@ struct file_policy {
 struct net_policy {
     /* Host entries as written, already checked with host_entry_parse. */
     struct text_rules allow, ask, deny;
-    const struct origin *strict; /* the setting that refuses unlisted hosts, or NULL */
+    struct text_rules deny_resolved; /* addresses and ranges that names must not lead to */
+    const struct origin *strict;     /* the setting that refuses unlisted hosts, or NULL */
     struct path_rules unix_sockets;
     bool all_unix_sockets;
     bool local_binding;

@@ -1,0 +1,276 @@
+#include "policy/hosts.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+
+struct host host_from_address(const struct address *address)
+{
+    struct host host = { .is_address = true, .address = *address };
+    address_format(address, host.text);
+    return host;
+}
+
+static bool is_name(const char *text)
+{
+    if (text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789._-")])
+        return false;
+    return text[0] && text[0] != '.' && !text_ends(text, ".") && !strstr(text, "..");
+}
+
+bool host_parse(const char *text, size_t len, struct host *out)
+{
+    bool bracketed = len > 2 && text[0] == '[' && text[len - 1] == ']';
+    if (bracketed) {
+        text++;
+        len -= 2;
+    } else if (len > 0 && text[len - 1] == '.') {
+        len--;
+    }
+    if (len >= HOST_TEXT_SIZE || memchr(text, '\0', len) || (bracketed && !memchr(text, ':', len)))
+        return false;
+
+    *out = (struct host){ 0 };
+    for (size_t i = 0; i < len; i++)
+        out->text[i] = (char)(text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]);
+    struct address address;
+    if (!address_parse(out->text, &address))
+        return is_name(out->text);
+    *out = host_from_address(&address);
+    return true;
+}
+
+static bool parse_port(const char *text, size_t len, uint16_t *out)
+{
+    uint32_t port = 0;
+    for (size_t i = 0; i < len; i++) {
+        if (text[i] < '0' || text[i] > '9' || port > UINT16_MAX)
+            return false;
+        port = port * 10 + (uint32_t)(text[i] - '0');
+    }
+    if (port == 0 || port > UINT16_MAX)
+        return false;
+    *out = (uint16_t)port;
+    return true;
+}
+
+static bool is_bare_v6(const char *text, size_t len)
+{
+    return len > 0 && text[0] != '[' && memchr(text, ':', len) != memrchr(text, ':', len);
+}
+
+/* The length of what stands before ":PORT", or `len`. */
+static size_t host_length(const char *text, size_t len)
+{
+    const char *colon = memrchr(text, ':', len);
+    return colon && text[len - 1] != ']' ? (size_t)(colon - text) : len;
+}
+
+bool host_port_parse(const char *text, size_t len, struct host *host, uint16_t *port)
+{
+    size_t host_len = host_length(text, len);
+    if (is_bare_v6(text, len) || !host_parse(text, host_len, host))
+        return false;
+    return host_len == len || parse_port(text + host_len + 1, len - host_len - 1, port);
+}
+
+void host_port_format(const struct host *host, uint16_t port, char out[HOST_PORT_TEXT_SIZE])
+{
+    int len =
+        snprintf(out, HOST_PORT_TEXT_SIZE, strchr(host->text, ':') ? "[%s]" : "%s", host->text);
+    if (port)
+        snprintf(out + len, (size_t)(HOST_PORT_TEXT_SIZE - len), ":%u", port);
+}
+
+bool host_is_loopback(const struct host *host)
+{
+    if (host->is_address)
+        return address_is_loopback(&host->address);
+    return text_is(host->text, "localhost") || text_ends(host->text, ".localhost");
+}
+
+/* "2001:db8::7:443" is an address, and also an address and a port. Both readings are kept. */
+static const char *parse_bare_v6(const char *text, enum verdict list, struct host_entry *out)
+{
+    size_t len = strlen(text), host_len = host_length(text, len);
+    struct host whole;
+    bool as_whole = host_parse(text, len, &whole);
+    bool as_pair = host_parse(text, host_len, &out->host) &&
+                   parse_port(text + host_len + 1, len - host_len - 1, &out->port);
+    if (!as_whole && !as_pair)
+        return "it is not a host name or an address";
+    if (list == VERDICT_ALLOW)
+        return "an IPv6 address needs brackets, as in [2001:db8::7] or [2001:db8::7]:443";
+    if (!as_pair)
+        out->host = whole;
+    out->ambiguous = as_whole && as_pair;
+    if (out->ambiguous)
+        out->whole = whole.address;
+    return NULL;
+}
+
+const char *host_entry_parse(const char *text, enum verdict list, struct host_entry *out)
+{
+    *out = (struct host_entry){ .kind = HOST_EXACT };
+    struct address_range range;
+    if (strstr(text, "://"))
+        return "it is a URL; write the host name alone";
+    if (strchr(text, '/'))
+        return address_range_parse(text, &range) ? "address ranges are not supported"
+                                                 : "it has a path; write the host name alone";
+    if (is_bare_v6(text, strlen(text)))
+        return parse_bare_v6(text, list, out);
+
+    size_t len = host_length(text, strlen(text));
+    if (text[len] && !parse_port(text + len + 1, strlen(text + len + 1), &out->port))
+        return "the port is not a number from 1 to 65535";
+    if (len == 1 && text[0] == '*') {
+        out->kind = HOST_ANY;
+        return NULL;
+    }
+    if (text_after(text, "*.")) {
+        out->kind = HOST_SUBDOMAINS;
+        text += 2;
+        len -= 2;
+    }
+    if (memchr(text, '*', len))
+        return "a wildcard can only stand first, as in *.example.org";
+    if (!host_parse(text, len, &out->host))
+        return "it is not a host name or an address";
+    if (out->kind == HOST_SUBDOMAINS && out->host.is_address)
+        return "a wildcard cannot stand before an address";
+    return NULL;
+}
+
+/* Whether the host is one of the spellings that a program gets or uses for `localhost`. */
+static bool means_localhost(const struct host *host)
+{
+    return host_is_loopback(host) &&
+           (!host->is_address || text_among(host->text, "127.0.0.1 ::1 0.0.0.0 ::"));
+}
+
+/* A plain socket shows only the address, so `localhost` and its addresses must agree. */
+static bool same_host(const struct host *entry, const struct host *host)
+{
+    if (text_is(entry->text, host->text))
+        return true;
+    if (!means_localhost(entry) || !means_localhost(host))
+        return false;
+    if (!entry->is_address)
+        return text_is(entry->text, "localhost");
+    return !host->is_address || address_is_v4(&entry->address) == address_is_v4(&host->address);
+}
+
+bool host_entry_matches(const struct host_entry *entry, const struct host *host, uint16_t port)
+{
+    if (entry->ambiguous && host->is_address && address_equal(&entry->whole, &host->address))
+        return true;
+    if (entry->port && port && entry->port != port)
+        return false;
+    if (entry->kind != HOST_SUBDOMAINS)
+        return entry->kind == HOST_ANY || same_host(&entry->host, host);
+    size_t len = strlen(host->text), suffix = strlen(entry->host.text);
+    return !host->is_address && len > suffix && host->text[len - suffix - 1] == '.' &&
+           text_ends(host->text, entry->host.text);
+}
+
+static const struct text_rule *find(const struct text_rules *rules, const struct host *host,
+                                    uint16_t port, bool star_counts)
+{
+    vec_each (rule, rules) {
+        struct host_entry entry;
+        if (!host_entry_parse(rule->value, VERDICT_DENY, &entry) &&
+            (star_counts || entry.kind != HOST_ANY) && host_entry_matches(&entry, host, port))
+            return rule;
+    }
+    return NULL;
+}
+
+const struct text_rule *host_rules_find(const struct text_rules *rules, const struct host *host,
+                                        uint16_t port)
+{
+    return find(rules, host, port, true);
+}
+
+static struct decision decide_unlisted(const struct policy *policy)
+{
+    if (policy->net.strict)
+        return (struct decision){ VERDICT_DENY, NULL, "not in the strict list of allowed hosts",
+                                  .liftable = policy->net.strict->scope != SCOPE_MANAGED };
+    if (policy->mode == MODE_BYPASS)
+        return (struct decision){ VERDICT_ALLOW, NULL, "bypassPermissions allows it", false };
+    bool asks = policy->mode != MODE_DONT_ASK && policy->mode != MODE_AUTO;
+    return (struct decision){ asks ? VERDICT_ASK : VERDICT_DENY, NULL, "not an allowed host",
+                              true };
+}
+
+struct decision policy_decide_host(const struct policy *policy, const struct host *host,
+                                   uint16_t port)
+{
+    const struct net_policy *net = &policy->net;
+    bool loopback = host_is_loopback(host);
+    const struct text_rule *rule = find(&net->deny, host, port, true);
+    if (!rule && host->is_address) {
+        struct address inner = address_unwrap(&host->address);
+        struct host delivered = host_from_address(&inner);
+        rule = find(&net->deny, &delivered, port, true);
+    }
+    if (rule)
+        return (struct decision){ VERDICT_DENY, &rule->origin, "a denied host", false };
+
+    rule = find(&net->ask, host, port, !loopback);
+    if (rule) {
+        bool asks = !loopback && !net->strict && policy->mode != MODE_DONT_ASK;
+        return (struct decision){ asks ? VERDICT_ASK : VERDICT_DENY, &rule->origin,
+                                  "a host that needs approval", false };
+    }
+    rule = find(&net->allow, host, port, !loopback);
+    if (rule)
+        return (struct decision){ VERDICT_ALLOW, &rule->origin, "an allowed host", false };
+    if (loopback)
+        return (struct decision){ VERDICT_DENY, NULL, "the host's loopback is closed", true };
+    return decide_unlisted(policy);
+}
+
+static const struct text_rule *find_range(const struct text_rules *rules,
+                                          const struct address *address)
+{
+    vec_each (rule, rules) {
+        struct address_range range;
+        if (address_range_parse(rule->value, &range) && address_in_range(address, &range))
+            return rule;
+    }
+    return NULL;
+}
+
+struct decision policy_decide_resolved(const struct policy *policy, const struct host *name,
+                                       const struct address *address, uint16_t port, bool own)
+{
+    const struct net_policy *net = &policy->net;
+    struct address inner = address_unwrap(address);
+    const struct host forms[] = { host_from_address(address), host_from_address(&inner) };
+    const struct text_rule *rule = NULL;
+    for (size_t i = 0; i < 2 && !rule; i++)
+        rule = find(&net->deny, &forms[i], port, false);
+    if (rule)
+        return (struct decision){ VERDICT_DENY, &rule->origin, "a denied address", false };
+
+    /* `localhost` opens the host's loopback to any program, so to any allowed name as well. */
+    rule = find(&net->allow, &forms[0], port, false);
+    if (rule)
+        return (struct decision){ VERDICT_ALLOW, &rule->origin, "an allowed address", false };
+
+    for (size_t i = 0; i < 2 && !rule; i++)
+        rule = find_range(&net->deny_resolved, &forms[i].address);
+    if (rule)
+        return (struct decision){ VERDICT_DENY, &rule->origin, "a denied address", false };
+
+    const char *kind = own ? "an address of this machine" : NULL;
+    if (host_is_loopback(name))
+        kind = address_is_loopback(address) ? NULL : "an address that is not loopback";
+    else if (address_special_kind(address))
+        kind = address_special_kind(address);
+    if (kind)
+        return (struct decision){ VERDICT_DENY, NULL, kind, true };
+    return (struct decision){ VERDICT_ALLOW, NULL, "an ordinary address", false };
+}
