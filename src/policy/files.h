@@ -6,9 +6,9 @@
 #include "policy/policy.h"
 
 enum change {
-    CHANGE_FILE,     /* create a file, or change the content or metadata of anything */
-    CHANGE_MAKE_DIR, /* create a directory */
-    CHANGE_SYMLINK,  /* create a symlink */
+    CHANGE_FILE,     /* create a file, move something here, or change content or metadata */
+    CHANGE_MAKE_DIR, /* create an empty directory */
+    CHANGE_SYMLINK,  /* create a symlink, or move one here */
     CHANGE_REMOVE,
 };
 
@@ -16,7 +16,10 @@ struct write_query {
     const char *path;
     enum change change;
     bool is_dir;
-    bool folds; /* the filesystem takes names that differ in case for one name */
+    const char *link_target; /* for CHANGE_SYMLINK */
+    bool folds;              /* the filesystem takes names that differ in case for one name */
+    bool git_vetted;         /* the caller has checked this change to a git control file */
+    const struct path_rules *also_denied; /* optional: what nearby git configuration names */
     /* Whether the first `len` bytes of `path` named something when the command started.
      * Called only for the few rules that depend on it. */
     bool (*existed)(void *context, const char *path, size_t len);
@@ -30,5 +33,10 @@ struct decision policy_decide_write(const struct policy *policy, const struct wr
 struct decision policy_decide_socket(const struct policy *policy, const char *path);
 struct decision policy_decide_env(const struct policy *policy, const char *name);
 
-/* Whether the verdict for something below `dir` could be stricter than that for `dir`. */
-bool policy_denies_below(const struct policy *policy, const char *dir);
+/* Whether a rule could deny reading or writing something below `dir`. */
+bool policy_denies_below(const struct policy *policy, const struct path_rules *also_denied,
+                         const char *dir, bool folds);
+
+/* The devices that every command gets, by their names in /dev. */
+#define POLICY_DEVICES "null zero full random urandom tty"
+bool policy_is_basic_device(const char *path);

@@ -1,0 +1,200 @@
+#include "policy/files.h"
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/fold.h"
+#include "policy/git_paths.h"
+
+#include <ctype.h>
+
+static struct decision allow(const struct origin *rule, const char *reason)
+{
+    return (struct decision){ VERDICT_ALLOW, rule, reason, false };
+}
+
+static struct decision deny(const struct origin *rule, const char *reason, bool liftable)
+{
+    return (struct decision){ VERDICT_DENY, rule, reason, liftable };
+}
+
+struct match {
+    const struct path_rule *rule;
+    ssize_t len;
+};
+
+static struct match deepest(const struct path_rules *rules, const char *path, bool fold)
+{
+    struct match best = { NULL, -1 };
+    vec_each (rule, rules) {
+        ssize_t len = path_rule_match(rule, path, fold);
+        if (len > best.len)
+            best = (struct match){ rule, len };
+    }
+    return best;
+}
+
+/* The deny that hides `path`, if no deeper allow reopens it. */
+static struct match hidden_by(const struct file_policy *files, const char *path)
+{
+    struct match denied = deepest(&files->deny_read, path, false);
+    if (denied.rule &&
+        deepest(&files->allow_read, path, false).len + files->allow_wins_ties > denied.len)
+        denied.rule = NULL;
+    return denied;
+}
+
+static struct decision deny_hidden(const struct file_policy *files, struct match hidden,
+                                   const char *path, const char *reason)
+{
+    /* An allowRead has to be deeper than the deny. */
+    bool liftable = files->allow_wins_ties || path[hidden.len] != '\0';
+    return deny(&hidden.rule->origin, reason, liftable && !(hidden.rule->flags & RULE_PROTECTED));
+}
+
+struct decision policy_decide_read(const struct policy *policy, const char *path)
+{
+    const struct file_policy *files = &policy->files;
+    if (files->disabled)
+        return allow(NULL, "file rules are disabled");
+    struct match hidden = hidden_by(files, path);
+    if (hidden.rule)
+        return deny_hidden(files, hidden, path, "hidden");
+    const struct path_rule *reopened = deepest(&files->allow_read, path, false).rule;
+    return reopened ? allow(&reopened->origin, "reopened") : allow(NULL, "no rule hides it");
+}
+
+static bool rule_forbids(const struct path_rule *rule, const struct write_query *query,
+                         const char *path)
+{
+    ssize_t len = path_rule_match(rule, path, query->folds);
+    if (len < 0) {
+        /* A link on the way to a denied name would decide where that name leads. Patterns that
+         * match at any depth have no such way. */
+        return query->change == CHANGE_SYMLINK && !(rule->flags & RULE_IF_EXISTING) &&
+               (!rule->glob || !rule->glob->spans || path_below(rule->base, path)) &&
+               path_rule_reaches_below(rule, path, query->folds);
+    }
+    if (rule->flags & RULE_NOT_A_DIR)
+        return !path[len] && !query->is_dir;
+    if (rule->flags & RULE_IF_EXISTING) {
+        /* Packages ship such names, and must stay removable. */
+        if (rule->glob && strstr(path + strlen(rule->base), "/node_modules/"))
+            return false;
+        return query->existed(query->context, path, (size_t)len);
+    }
+    return true;
+}
+
+static const struct path_rule *forbidden_by(const struct path_rules *rules,
+                                            const struct write_query *query, const char *path)
+{
+    vec_each (rule, rules)
+        if (rule_forbids(rule, query, path))
+            return rule;
+    return NULL;
+}
+
+static const struct origin *find_write_deny(const struct policy *policy,
+                                            const struct write_query *query, const char *path)
+{
+    const struct path_rule *rule = forbidden_by(&policy->files.deny_write, query, path);
+    if (!rule && query->also_denied)
+        rule = forbidden_by(query->also_denied, query, path);
+    return rule ? &rule->origin : git_paths_forbid(policy, query, path);
+}
+
+static struct decision find_grant(const struct file_policy *files, const struct write_query *query)
+{
+    vec_each (rule, &files->allow_write) {
+        ssize_t len = path_rule_match(rule, query->path, false);
+        /* A link in a grant's own place would move the next command's grant. */
+        bool moves_grant =
+            query->change == CHANGE_SYMLINK && !rule->glob && len >= 0 && !query->path[len];
+        if (len >= 0 && !moves_grant)
+            return allow(&rule->origin, "inside a writable path");
+        if (query->change == CHANGE_MAKE_DIR && path_rule_reaches_below(rule, query->path, false))
+            return allow(&rule->origin, "on the way to a writable path");
+    }
+    return deny(NULL, "outside the writable paths", true);
+}
+
+bool policy_is_basic_device(const char *path)
+{
+    const char *name = path_below(path, "/dev");
+    return name && text_among(name, POLICY_DEVICES);
+}
+
+static bool is_sandboxes_own(const char *path)
+{
+    const char *in_proc = path_below(path, "/proc");
+    return policy_is_basic_device(path) || text_is(path, "/dev/ptmx") ||
+           text_after(path, "/dev/pts/") || text_after(path, "/dev/shm/") ||
+           (in_proc && isdigit((unsigned char)*in_proc));
+}
+
+struct decision policy_decide_write(const struct policy *policy, const struct write_query *query)
+{
+    const struct file_policy *files = &policy->files;
+    if (is_sandboxes_own(query->path))
+        return allow(NULL, "the sandbox's own");
+    if (path_below(query->path, "/proc") || path_below(query->path, "/sys"))
+        return deny(NULL, "kernel settings are read-only", false);
+    if (files->disabled)
+        return allow(NULL, "file rules are disabled");
+
+    const struct origin *denied = find_write_deny(policy, query, query->path);
+    if (!denied && query->folds) {
+        AUTO_MEM char *folded = fold_to_ascii(query->path);
+        denied = find_write_deny(policy, query, folded);
+    }
+    if (denied)
+        return deny(denied, denied->file ? "read-only" : "protected", false);
+
+    struct decision granted = find_grant(files, query);
+    if (granted.verdict != VERDICT_ALLOW)
+        return granted;
+    struct match hidden = hidden_by(files, query->path);
+    if (hidden.rule && query->existed(query->context, query->path, (size_t)hidden.len))
+        return deny_hidden(files, hidden, query->path, "inside a hidden path");
+    return granted;
+}
+
+static bool any_reaches_below(const struct path_rules *rules, const char *dir, bool fold)
+{
+    vec_each (rule, rules)
+        if (path_rule_reaches_below(rule, dir, fold))
+            return true;
+    return false;
+}
+
+bool policy_denies_below(const struct policy *policy, const struct path_rules *also_denied,
+                         const char *dir, bool folds)
+{
+    const struct file_policy *files = &policy->files;
+    AUTO_MEM char *folded = folds ? fold_to_ascii(dir) : NULL;
+    if (folded && !text_is(folded, dir) && policy_denies_below(policy, also_denied, folded, true))
+        return true;
+    return !files->disabled && (any_reaches_below(&files->deny_write, dir, folds) ||
+                                any_reaches_below(&files->deny_read, dir, folds) ||
+                                any_reaches_below(also_denied, dir, folds));
+}
+
+struct decision policy_decide_socket(const struct policy *policy, const char *path)
+{
+    if (path_below(path, policy->places.runtime))
+        return deny(NULL, "one of cordon's own sockets", false);
+    if (policy->net.all_unix_sockets)
+        return allow(NULL, "allowAllUnixSockets is set");
+    const struct path_rule *rule = path_rules_find(&policy->net.unix_sockets, path);
+    return rule ? allow(&rule->origin, "a listed socket")
+                : deny(NULL, "a socket of the host's, not in allowUnixSockets", true);
+}
+
+struct decision policy_decide_env(const struct policy *policy, const char *name)
+{
+    vec_each (rule, &policy->credentials.deny_env)
+        if (text_is(rule->value, name))
+            return deny(&rule->origin, "a denied credential", false);
+    return allow(NULL, "no rule hides it");
+}

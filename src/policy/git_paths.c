@@ -1,0 +1,145 @@
+#include "policy/git_paths.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <strings.h>
+
+/* A place in a path, at the start of a component. */
+struct cursor {
+    const char *at;
+    bool folds;
+};
+
+static bool is(struct cursor cursor, const char *names)
+{
+    size_t len = strlen(names);
+    int order = cursor.folds ? strncasecmp(cursor.at, names, len) : strncmp(cursor.at, names, len);
+    return order == 0 && (cursor.at[len] == '/' || !cursor.at[len]);
+}
+
+static struct cursor next(struct cursor cursor)
+{
+    cursor.at += strcspn(cursor.at, "/");
+    cursor.at += *cursor.at == '/';
+    return cursor;
+}
+
+static enum git_role control_role(struct cursor name)
+{
+    struct cursor below = next(name);
+    if (!*below.at && (is(name, "config") || is(name, "config.worktree")))
+        return GIT_CONFIG;
+    if (!*below.at && is(name, "commondir"))
+        return GIT_COMMONDIR;
+    if (!is(name, "hooks"))
+        return GIT_UNRELATED;
+    if (!*below.at)
+        return GIT_HOOKS;
+    return !*next(below).at && text_ends(below.at, ".sample") ? GIT_SAMPLE : GIT_HOOK;
+}
+
+static enum git_role role_in_git_dir(struct cursor name)
+{
+    if (!*name.at)
+        return GIT_DOT;
+    if (!is(name, "modules") && !is(name, "worktrees")) {
+        enum git_role role = control_role(name);
+        return role == GIT_UNRELATED ? GIT_DATA : role;
+    }
+    /* A submodule's name can hold slashes, so any level could be a git directory, up to the
+     * refs, where a branch may be called "config". */
+    for (name = next(next(name)); *name.at; name = next(name)) {
+        if (is(name, "refs/heads") || is(name, "refs/tags") || is(name, "refs/remotes"))
+            return GIT_DATA;
+        enum git_role role = control_role(name);
+        if (role != GIT_UNRELATED)
+            return role;
+    }
+    return GIT_NESTED;
+}
+
+bool git_paths_guarded(const struct policy *policy, const char *path)
+{
+    const struct places *places = &policy->places;
+    return !policy->files.disabled && !path_below(path, "/dev/shm") &&
+           !(places->cache && path_below(path, places->cache)) &&
+           (!path_below(path, places->temp) || path_below(places->project, places->temp));
+}
+
+enum git_role git_paths_role(const struct policy *policy, const char *path, bool folds)
+{
+    /* The shared directory of a worktree can have any name. */
+    const char *common = policy->places.git_common;
+    const char *inside = common ? path_below(path, common) : NULL;
+    enum git_role role = inside ? role_in_git_dir((struct cursor){ inside, folds }) : GIT_UNRELATED;
+
+    for (struct cursor name = { path + 1, folds }; *name.at; name = next(name))
+        if (is(name, ".git") && role < GIT_CONFIG)
+            role = role_in_git_dir(next(name));
+    return role != GIT_UNRELATED && git_paths_guarded(policy, path) ? role : GIT_UNRELATED;
+}
+
+bool git_paths_is_own(const struct policy *policy, const char *path)
+{
+    const struct places *places = &policy->places;
+    const char *in_root = path_below(path, places->git_root ? places->git_root : places->project);
+    if (in_root && strcasecmp(in_root, ".git") == 0)
+        return true;
+    if (places->git_dir && !text_is(places->git_dir, places->git_common) &&
+        path_below(path, places->git_dir))
+        return true;
+    const char *inside = places->git_common ? path_below(path, places->git_common) : NULL;
+    struct cursor name = { inside, true };
+    return inside && !is(name, "modules") && !is(name, "worktrees");
+}
+
+static const struct origin config_rule = { SCOPE_BUILT_IN, NULL, "protected path",
+                                           "git configuration, which can run programs" };
+static const struct origin hook_rule = { SCOPE_BUILT_IN, NULL, "protected path", "git hooks" };
+static const struct origin pointer_rule = { SCOPE_BUILT_IN, NULL, "protected path",
+                                            "it tells git where its directory is" };
+
+static const struct origin *forbid_symlink(enum git_role role, const char *target)
+{
+    if (role == GIT_UNRELATED || role == GIT_DATA)
+        return NULL;
+    /* `git init` tries a link to "testing" to learn whether the filesystem has links. */
+    if (role == GIT_NESTED && target && text_is(target, "testing"))
+        return NULL;
+    return role == GIT_CONFIG ? &config_rule : role >= GIT_HOOKS ? &hook_rule : &pointer_rule;
+}
+
+const struct origin *git_paths_forbid(const struct policy *policy, const struct write_query *query,
+                                      const char *path)
+{
+    enum git_role role =
+        query->git_vetted ? GIT_UNRELATED : git_paths_role(policy, path, query->folds);
+    if (query->change == CHANGE_SYMLINK)
+        return forbid_symlink(role, query->link_target);
+    bool removes = query->change == CHANGE_REMOVE;
+
+    switch (role) {
+    case GIT_DOT:
+        return query->is_dir || (removes && !git_paths_is_own(policy, path)) ? NULL : &pointer_rule;
+    case GIT_CONFIG:
+        /* A submodule may be called "config". */
+        if (policy->files.open_git_config || (query->is_dir && strstr(path, "/modules/")))
+            return NULL;
+        return &config_rule;
+    case GIT_COMMONDIR:
+        return removes && !git_paths_is_own(policy, path) ? NULL : &pointer_rule;
+    case GIT_HOOKS:
+        if (query->change == CHANGE_MAKE_DIR)
+            return NULL;
+        return query->is_dir && !git_paths_is_own(policy, path) ? NULL : &hook_rule;
+    case GIT_SAMPLE:
+        if (removes && !git_paths_is_own(policy, path))
+            return NULL;
+        return query->existed(query->context, path, strlen(path)) ? &hook_rule : NULL;
+    case GIT_HOOK:
+        return &hook_rule;
+    default:
+        return NULL;
+    }
+}

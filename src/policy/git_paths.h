@@ -1,0 +1,30 @@
+/* git_paths: the files through which git would run a sandboxed command's code on the host.
+ *
+ * They are known by name alone, at any depth, so no repository has to be found first. */
+#pragma once
+
+#include "policy/files.h"
+
+enum git_role {
+    GIT_UNRELATED,
+    GIT_DOT,       /* `.git` itself: a directory, or a file that points at one */
+    GIT_DATA,      /* objects, refs and the like */
+    GIT_NESTED,    /* under modules/ or worktrees/, where more git directories live */
+    GIT_CONFIG,    /* config and config.worktree */
+    GIT_COMMONDIR, /* points from a worktree's git directory at the shared one */
+    GIT_HOOKS,     /* the directory */
+    GIT_SAMPLE,    /* hooks/NAME.sample, which git never runs */
+    GIT_HOOK,
+};
+
+/* Everywhere but in scratch space, which the host has no reason to run git in. */
+bool git_paths_guarded(const struct policy *policy, const char *path);
+
+enum git_role git_paths_role(const struct policy *policy, const char *path, bool folds);
+
+/* Whether `path` belongs to the project's own repository, rather than to one nested in it. */
+bool git_paths_is_own(const struct policy *policy, const char *path);
+
+/* The built-in rule that forbids the change, or NULL. */
+const struct origin *git_paths_forbid(const struct policy *policy, const struct write_query *query,
+                                      const char *path);

@@ -1,0 +1,146 @@
+#include "record/report.h"
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    NOTICES_MAX = 50,
+    LISTED_MAX = 10,
+    TARGET_COLUMN_MAX = 40, /* a longer target does not push the others' reasons out */
+};
+
+static bool is_ignored(const struct report *report, const struct policy *policy,
+                       const struct denial *denial)
+{
+    AUTO_BUF struct buf text = { 0 };
+    vec_each (rule, &policy->ignore) {
+        if (!text_is(rule->command, "*") && !strstr(report->line, rule->command))
+            continue;
+        if (text.len == 0) {
+            buf_printf(&text, "%s %s\n", denial->operation, denial->target);
+            path_abbreviate(&text, denial->target, NULL, policy->places.home);
+        }
+        if (strstr(text.data, rule->report))
+            return true;
+    }
+    return false;
+}
+
+void report_denial(struct report *report, const struct policy *policy, const struct denial *denial)
+{
+    if (!is_ignored(report, policy, denial))
+        denials_add(report->arena, &report->denials, denial);
+}
+
+void report_notice(struct report *report, const char *fmt, ...)
+{
+    AUTO_MEM char *text = NULL;
+    va_list args;
+    va_start(args, fmt);
+    int len = vasprintf(&text, fmt, args);
+    va_end(args);
+    if (len < 0)
+        mem_exhausted();
+
+    vec_each (known, &report->notices)
+        if (text_is(*known, text))
+            return;
+    if (report->notices.len < NOTICES_MAX)
+        vec_push(report->arena, &report->notices, arena_strdup(report->arena, text));
+}
+
+static json_t *text_or_null(const char *text)
+{
+    return json_text(*text ? text : NULL);
+}
+
+json_t *report_json(const struct report *report)
+{
+    json_t *denials = json_array(), *notices = json_array();
+    vec_each (denial, &report->denials.list)
+        json_array_append_new(
+            denials, json_pack("{so so sI so so so}", "operation", json_text(denial->operation),
+                               "target", json_text(denial->target), "count",
+                               (json_int_t)denial->count, "rule", json_text(denial->rule), "source",
+                               text_or_null(denial->source), "fix", text_or_null(denial->fix)));
+    vec_each (notice, &report->notices)
+        json_array_append_new(notices, json_text(*notice));
+    return json_pack("{so so so si so sI so}", "line", json_text(report->line), "placement",
+                     json_text(report->placement), "isolation", json_text(report->isolation),
+                     "status", report->status, "denials", denials, "unlisted_denials",
+                     (json_int_t)report->denials.unlisted, "notices", notices);
+}
+
+static void show_target(struct buf *out, const struct denial *denial, const struct places *places)
+{
+    AUTO_BUF struct buf target = { 0 };
+    path_abbreviate(&target, denial->target, places->project, places->home);
+    text_escape(out, buf_str(&target));
+    if (denial->count > 1)
+        buf_printf(out, " (%" PRIu64 " times)", denial->count);
+}
+
+static void show_reason(struct buf *out, const struct denial *denial)
+{
+    bool from_file = *denial->source && !text_is(denial->source, "built-in");
+    buf_puts(out, from_file ? "denied by \"" : "");
+    text_escape(out, denial->rule);
+    if (from_file) {
+        buf_puts(out, "\" in ");
+        text_escape(out, denial->source);
+    }
+}
+
+static void show_fix(struct buf *out, const struct denial *denial, const struct denial *following)
+{
+    /* The reason already names a rule's file, and one fix can serve a run of denials. */
+    if (!*denial->fix || text_after(denial->fix, "remove \"") ||
+        (following && text_is(following->fix, denial->fix)))
+        return;
+    buf_printf(out, "%11s%s", "", text_after(denial->fix, "cordon ") ? "to allow: " : "");
+    text_escape(out, denial->fix);
+    buf_putc(out, '\n');
+}
+
+static void show_denials(struct buf *out, const struct denials *denials,
+                         const struct places *places)
+{
+    size_t total = denials->list.len, listed = total < LISTED_MAX ? total : LISTED_MAX, width = 0;
+    struct buf targets[LISTED_MAX] = { 0 };
+    for (size_t i = 0; i < listed; i++) {
+        show_target(&targets[i], &denials->list.items[i], places);
+        if (targets[i].len > width && targets[i].len <= TARGET_COLUMN_MAX)
+            width = targets[i].len;
+    }
+
+    const char *over = denials->unlisted ? "over " : "";
+    buf_printf(out, "cordon: blocked %s%zu thing%s\n", over, total, total == 1 ? "" : "s");
+    for (size_t i = 0; i < listed; i++) {
+        const struct denial *denial = &denials->list.items[i];
+        AUTO_BUF struct buf operation = { 0 };
+        text_escape(&operation, denial->operation);
+        buf_printf(out, "  %-8s %-*s   ", buf_str(&operation), (int)width, buf_str(&targets[i]));
+        show_reason(out, denial);
+        buf_putc(out, '\n');
+        show_fix(out, denial, i + 1 < listed ? denial + 1 : NULL);
+        buf_free(&targets[i]);
+    }
+    if (total > listed)
+        buf_printf(out, "  and %s%zu more; --report FILE lists them\n", over, total - listed);
+}
+
+void report_text(struct buf *out, const struct report *report, const struct places *places)
+{
+    if (report->denials.list.len > 0)
+        show_denials(out, &report->denials, places);
+    vec_each (notice, &report->notices) {
+        buf_puts(out, "cordon: ");
+        text_escape(out, *notice);
+        buf_putc(out, '\n');
+    }
+}

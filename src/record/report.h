@@ -1,0 +1,25 @@
+/* report: what happened in one run, as JSON and as the lines that follow the command's output. */
+#pragma once
+
+#include "record/denial.h"
+#include "record/json.h"
+
+/* Zero is an empty report. Everything added is copied into `arena`. */
+struct report {
+    struct arena *arena;
+    const char *line;
+    const char *placement; /* "sandbox" or "host" */
+    const char *isolation; /* the tier, or NULL if no sandbox was made */
+    int status;
+    struct denials denials;
+    struct strings notices;
+};
+
+/* Adds a denial, unless `ignoreViolations` hides it. */
+void report_denial(struct report *report, const struct policy *policy, const struct denial *denial);
+/* Adds one line; a repeat is dropped. */
+void report_notice(struct report *report, const char *fmt, ...) PRINTF(2, 3);
+
+json_t *report_json(const struct report *report);
+/* Appends the denials and notices for a person to read; nothing if there are none. */
+void report_text(struct buf *out, const struct report *report, const struct places *places);
