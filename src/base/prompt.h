@@ -1,0 +1,17 @@
+/* prompt: one question to the person at the controlling terminal.
+ *
+ * Trust: the question may quote text that a command chose, so all of it is escaped. The answer
+ * comes from /dev/tty, never from the standard streams, and what was typed earlier is dropped. */
+#pragma once
+
+#include "base/arena.h"
+
+struct prompt {
+    struct strings lines; /* the question; a newline within a line is shown as \n */
+    const char *choices;  /* "yes no always": each is chosen by any start of its name */
+    int timeout_ms;       /* 0: wait for ever */
+};
+
+/* Returns the index of the choice. Anything else means no: -ENXIO without a terminal or in its
+ * background, -ETIMEDOUT, or -ECANCELED for an empty answer or the end of input. */
+int prompt_ask(const struct prompt *prompt);
