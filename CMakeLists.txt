@@ -37,6 +37,8 @@ cordon_layer(record cordon_policy PkgConfig::JANSSON)
 
 cordon_layer(ipc cordon_record)
 
+cordon_layer(sandbox cordon_ipc)
+
 cordon_layer(cli cordon_record)
 
 add_executable(cordon src/cli/main.c)

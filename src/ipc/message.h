@@ -29,6 +29,13 @@ enum message_type {
     /* proxy -> broker */
     MSG_CONNECTED, /* num: call id, errno or 0 */
 
+    /* supervisor -> proxy */
+    MSG_CONFIG, /* fds: a file from proxy_config_write. A later one replaces the policy */
+    MSG_SERVE,  /* fds: broker channel, relay listener, DNS socket, and a session's names if any */
+    MSG_ANSWER, /* num: port, enum host_answer. text: host */
+    /* proxy -> supervisor */
+    MSG_ASK, /* num: port. text: host */
+
     MSG_TYPE_END,
 };
 

@@ -1,0 +1,28 @@
+/* proxy_config: what the supervisor tells the proxy, carried in a memory file.
+ *
+ * Trust: both ends are outside the sandbox, and come from one build. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* Where commands find the HTTP and SOCKS5 proxies. Nothing is bound there, so a command's own
+ * server may use the same ports. */
+#define PROXY_ADDRESS "127.0.0.3"
+#define PROXY_HTTP_PORT 3128
+#define PROXY_SOCKS_PORT 1080
+
+enum {
+    PROXY_CONTROL_FD = 3,    /* the proxy's channel to the supervisor */
+    PROXY_DRAIN_SECONDS = 5, /* after the command, to deliver what it had written */
+};
+
+struct proxy_config {
+    struct policy policy; /* only the parts that concern the network arrive */
+    bool can_ask;
+    const char *http_proxy, *https_proxy, *no_proxy; /* the caller's; may be NULL */
+    struct strings roots;                            /* PEM files that vouch for servers */
+};
+
+/* Returns a descriptor, or a negative errno. */
+int proxy_config_write(const struct proxy_config *config, struct err *err);
+int proxy_config_read(struct arena *arena, int fd, struct proxy_config *out, struct err *err);
