@@ -35,11 +35,13 @@ cordon_layer(policy cordon_base)
 
 cordon_layer(record cordon_policy PkgConfig::JANSSON)
 
+cordon_layer(settings cordon_record)
+
 cordon_layer(ipc cordon_record)
 
 cordon_layer(sandbox cordon_ipc)
 
-cordon_layer(cli cordon_record)
+cordon_layer(cli cordon_settings cordon_record)
 
 add_executable(cordon src/cli/main.c)
 target_link_libraries(cordon PRIVATE cordon_cli)

@@ -14,6 +14,10 @@ static const struct command {
     const char *usage, *summary;
 } commands[] = {
     /* clang-format off */
+    { "why", command_why, OPTIONS_POLICY, "why ACCESS TARGET",
+      "the verdict for a read, write, connect or env" },
+    { "trust", command_trust, OPTIONS_POLICY | OPTIONS_TRUST, "trust",
+      "accept what this project's settings loosen" },
     { "--version", command_version, 0, "--version", "print the version" },
     /* clang-format on */
 };

@@ -49,6 +49,8 @@ static const struct flag {
     { "--trace", NULL, OPTIONS_RUN, SWITCH, FIELD(trace), "also report denied reads" },
     { "--quiet", NULL, 0, SWITCH, FIELD(quiet), "no report or warnings on stderr" },
 
+    { "--revoke", NULL, OPTIONS_TRUST, SWITCH, FIELD(revoke), "remove cordon's record of trust" },
+
     { "--json", NULL, 0, SWITCH, FIELD(json), "machine-readable output" },
     { "--help", NULL, 0, SWITCH, FIELD(help), "show this help" },
     /* clang-format on */

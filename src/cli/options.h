@@ -24,6 +24,8 @@ struct options {
     bool trace;
     bool quiet;
 
+    bool revoke;
+
     bool json;
     bool help;
     struct strings operands;
@@ -35,6 +37,7 @@ enum option_group {
     OPTIONS_LINE = 1 << 1,    /* about one shell line */
     OPTIONS_RUN = 1 << 2,     /* how the sandbox runs and reports */
     OPTIONS_PROGRAM = 1 << 3, /* no flags: everything from the first operand on is a program's */
+    OPTIONS_TRUST = 1 << 8,
 };
 
 int options_parse(struct arena *arena, char **argv, unsigned groups, struct options *out,

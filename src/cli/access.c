@@ -1,0 +1,86 @@
+#include "cli/access.h"
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/files.h"
+#include "policy/hosts.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *access_resolve(struct arena *arena, const struct places *places, const char *typed)
+{
+    if (text_is(typed, "~") || text_after(typed, "~/"))
+        return path_resolve(arena, places->home, typed + 1 + strspn(typed + 1, "/"), NULL);
+    AUTO_MEM char *cwd = getcwd(NULL, 0);
+    return path_resolve(arena, cwd ? cwd : places->project, typed, NULL);
+}
+
+static bool exists_now(void *arena, const char *path, size_t len)
+{
+    struct stat st;
+    return lstat(len ? arena_strndup(arena, path, len) : "/", &st) == 0;
+}
+
+static struct decision decide_write(struct arena *arena, const struct policy *policy,
+                                    const char *path)
+{
+    struct stat st;
+    struct write_query query = {
+        .path = path,
+        .change = CHANGE_FILE,
+        .is_dir = lstat(path, &st) == 0 && S_ISDIR(st.st_mode),
+        .existed = exists_now,
+        .context = arena,
+    };
+    return policy_decide_write(policy, &query);
+}
+
+struct answer access_path(struct arena *arena, const struct policy *policy, const char *operation,
+                          const char *path)
+{
+    struct decision decision = text_is(operation, "read")    ? policy_decide_read(policy, path)
+                               : text_is(operation, "write") ? decide_write(arena, policy, path)
+                                                             : policy_decide_socket(policy, path);
+    return (struct answer){ decision,
+                            denial_for_path(arena, &policy->places, operation, path, &decision) };
+}
+
+static int ask_host(struct arena *arena, const struct policy *policy, const char *target,
+                    struct answer *out, struct err *err)
+{
+    struct host host;
+    uint16_t port = 443;
+    if (!host_port_parse(target, strlen(target), &host, &port))
+        return err_set(err, EINVAL,
+                       "\"%.300s\" is not HOST:PORT, [IPV6]:PORT or the path of a socket", target);
+    char *whole = arena_alloc(arena, HOST_PORT_TEXT_SIZE), entry[HOST_PORT_TEXT_SIZE];
+    host_port_format(&host, port, whole);
+    host_port_format(&host, port == 80 || port == 443 ? 0 : port, entry);
+    out->decision = policy_decide_host(policy, &host, port);
+    out->words = denial_describe(arena, &policy->places, "connect", whole, &out->decision, "domain",
+                                 host_is_loopback(&host) ? whole : entry);
+    return 0;
+}
+
+int access_ask(struct arena *arena, const struct policy *policy, const char *operation,
+               const char *target, struct answer *out, struct err *err)
+{
+    if (!text_among(operation, "read write connect env"))
+        return err_set(err, EINVAL, "\"%s\" is not read, write, connect or env", operation);
+    if (!*target)
+        return err_set(err, EINVAL, "%s what? The argument is empty", operation);
+    if (text_is(operation, "connect") && !strchr("/~.", target[0]))
+        return ask_host(arena, policy, target, out, err);
+    if (text_is(operation, "env")) {
+        out->decision = policy_decide_env(policy, target);
+        out->words =
+            denial_describe(arena, &policy->places, operation, target, &out->decision, "", "");
+    } else {
+        *out =
+            access_path(arena, policy, operation, access_resolve(arena, &policy->places, target));
+    }
+    return 0;
+}

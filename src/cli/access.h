@@ -1,0 +1,20 @@
+/* access: what a run would say to one access, without making it. */
+#pragma once
+
+#include "record/denial.h"
+
+struct answer {
+    struct decision decision;
+    struct denial words;
+};
+
+/* `operation` is "read" or "write"; `path` is canonical. */
+struct answer access_path(struct arena *arena, const struct policy *policy, const char *operation,
+                          const char *path);
+
+/* "read", "write", "connect" or "env", with a target as a person types it. */
+int access_ask(struct arena *arena, const struct policy *policy, const char *operation,
+               const char *target, struct answer *out, struct err *err);
+
+/* The canonical path for one typed on the command line. */
+const char *access_resolve(struct arena *arena, const struct places *places, const char *typed);

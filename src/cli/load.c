@@ -1,0 +1,86 @@
+#include "cli/load.h"
+
+#include "base/text.h"
+
+enum {
+    WARNINGS_MAX = 4,
+    EXAMPLES_MAX = 3,
+};
+
+struct settings_request cli_request(const struct options *options)
+{
+    return (struct settings_request){
+        .project = options->project,
+        .settings = options->settings,
+        .setting_sources = options->setting_sources,
+        .add_dirs = options->add_dirs,
+        .permission_mode = options->permission_mode,
+        .srt_settings = options->srt_settings,
+        .trust_project = options->trust_project,
+    };
+}
+
+int cli_load(struct arena *arena, const struct options *options, struct settings *out,
+             struct err *err)
+{
+    struct settings_request request = cli_request(options);
+    return settings_load(arena, &request, out, err);
+}
+
+static void warn_untrusted(const struct settings *settings)
+{
+    AUTO_BUF struct buf examples = { 0 };
+    const struct entry *first = NULL;
+    size_t count = 0, shown = 0;
+    uint64_t keys_shown = 0;
+    _Static_assert(KEY_COUNT <= 64, "one bit for each key");
+    vec_each (entry, &settings->entries) {
+        if (entry->drop != DROP_UNTRUSTED || entry_repeats(entry))
+            continue;
+        count++;
+        first = first ? first : entry;
+        if (shown < EXAMPLES_MAX && !(keys_shown >> entry->key & 1)) {
+            keys_shown |= UINT64_C(1) << entry->key;
+            buf_printf(&examples, "%s%s %.60s", shown++ ? ", " : "",
+                       strrchr(entry->origin.key, '.') + 1, entry->origin.text);
+        }
+    }
+    if (count > shown)
+        buf_printf(&examples, " and %zu more", count - shown);
+    if (first)
+        text_warn(
+            "this project is not trusted, so %s is applied without: %s. To accept: cordon trust",
+            settings_show_path(settings, first->origin.file), examples.data);
+}
+
+/* One line stands for a run of notes that have the same cause. */
+static bool repeats(const struct note *note, const struct note *last)
+{
+    return last && text_is(note->code, last->code) &&
+           text_among(note->code, "root-glob mask-as-deny relative-path protected-link");
+}
+
+static void warn_notes(const struct settings *settings)
+{
+    const struct note *last = NULL;
+    size_t shown = 0, more = 0;
+    vec_each (note, &settings->notes) {
+        if (!note->on_every_run)
+            continue;
+        if (shown == WARNINGS_MAX || repeats(note, last)) {
+            more++;
+            continue;
+        }
+        text_warn("%s: %s", settings_show_origin(settings, &note->origin), note->message);
+        last = note;
+        shown++;
+    }
+    if (more > 0)
+        text_warn("%zu more like %s; see cordon lint", more, shown == 1 ? "this" : "these");
+}
+
+void cli_print_warnings(const struct settings *settings)
+{
+    warn_notes(settings);
+    warn_untrusted(settings);
+}

@@ -1,0 +1,13 @@
+/* load: the settings that a subcommand's flags select. */
+#pragma once
+
+#include "cli/options.h"
+#include "settings/settings.h"
+
+struct settings_request cli_request(const struct options *options);
+
+int cli_load(struct arena *arena, const struct options *options, struct settings *out,
+             struct err *err);
+
+/* A few lines on stderr about what is not in force as written. The caller honours --quiet. */
+void cli_print_warnings(const struct settings *settings);

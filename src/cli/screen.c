@@ -1,0 +1,114 @@
+#include "cli/screen.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "record/json.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static bool has_colour(void)
+{
+    const char *off = getenv("NO_COLOR"), *term = getenv("TERM");
+    return !(off && *off) && !(term && text_is(term, "dumb")) && isatty(STDOUT_FILENO);
+}
+
+size_t screen_width(void)
+{
+    struct winsize size;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+static size_t count_characters(const char *text, size_t len)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < len; i++)
+        count += (text[i] & 0xc0) != 0x80;
+    return count;
+}
+
+static void emit_words(struct screen *screen, const char *text, size_t width)
+{
+    size_t indent = screen->column;
+    while (*text) {
+        size_t gap = strspn(text, " "), len = gap + strcspn(text + gap, " ");
+        if (screen->column > indent && screen->column + count_characters(text, len) > width) {
+            screen_end(screen);
+            screen_tab(screen, indent);
+            text += gap;
+            len -= gap;
+        }
+        fwrite(text, 1, len, stdout);
+        screen->column += count_characters(text, len);
+        text += len;
+    }
+}
+
+static void emit(struct screen *screen, enum style style, size_t width, const char *fmt,
+                 va_list args)
+{
+    static const char *const codes[] = {
+        [BOLD] = "1", [DIM] = "2", [RED] = "31", [GREEN] = "32", [YELLOW] = "33",
+    };
+    AUTO_MEM char *raw = NULL;
+    if (vasprintf(&raw, fmt, args) < 0)
+        mem_exhausted();
+    AUTO_BUF struct buf text = { 0 };
+    text_escape(&text, raw);
+
+    bool coloured = style != PLAIN && has_colour();
+    if (coloured)
+        printf("\033[%sm", codes[style]);
+    emit_words(screen, buf_str(&text), width);
+    if (coloured)
+        fputs("\033[0m", stdout);
+}
+
+void screen_put(struct screen *screen, enum style style, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    emit(screen, style, SIZE_MAX, fmt, args);
+    va_end(args);
+}
+
+void screen_wrap(struct screen *screen, enum style style, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    emit(screen, style, isatty(STDOUT_FILENO) ? screen_width() : SIZE_MAX, fmt, args);
+    va_end(args);
+}
+
+void screen_tab(struct screen *screen, size_t column)
+{
+    size_t gap = column > screen->column ? column - screen->column : screen->column > 0;
+    printf("%*s", (int)gap, "");
+    screen->column += gap;
+}
+
+void screen_end(struct screen *screen)
+{
+    putchar('\n');
+    screen->column = 0;
+}
+
+void screen_field(struct screen *screen, const char *label, size_t column, const char *text)
+{
+    if (!*text)
+        return;
+    screen_put(screen, DIM, "  %s", label);
+    screen_tab(screen, column);
+    screen_wrap(screen, PLAIN, "%s", text);
+    screen_end(screen);
+}
+
+void screen_json(json_t *value)
+{
+    AUTO_BUF struct buf line = { 0 };
+    json_line(&line, value);
+    json_decref(value);
+    fputs(line.data, stdout);
+}

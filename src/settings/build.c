@@ -1,0 +1,191 @@
+/* build: the entries in force become the policy. */
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "settings/stages.h"
+
+#include <errno.h>
+
+static void add_text(struct settings *s, struct text_rules *list, const struct entry *entry)
+{
+    vec_push(s->arena, list, { entry->value, entry->origin });
+}
+
+static void add_paths(struct settings *s, struct path_rules *list, const struct entry *entry)
+{
+    vec_each (rule, &entry->rules)
+        vec_push(s->arena, list, *rule);
+}
+
+/* If a link on the way could be replaced, the next run would deny some other place. */
+static void add_deny(struct settings *s, struct path_rules *list, const struct entry *entry)
+{
+    add_paths(s, list, entry);
+    vec_each (link, &entry->links)
+        vec_push(s->arena, &s->policy.files.deny_write, { *link, NULL, 0, entry->origin });
+}
+
+static struct permission_rules *permission_list(struct policy *policy, const struct entry *entry)
+{
+    struct command_policy *commands = &policy->commands;
+    return entry->key == KEY_ALLOW ? &commands->allow
+           : entry->key == KEY_ASK ? &commands->ask
+                                   : &commands->deny;
+}
+
+static void add_list_entry(struct settings *s, const struct entry *entry)
+{
+    struct policy *p = &s->policy;
+    switch (entry->feeds) {
+        /* clang-format off */
+    case KEY_ALLOW_WRITE:          add_paths(s, &p->files.allow_write, entry); break;
+    case KEY_DENY_WRITE:           add_deny(s, &p->files.deny_write, entry); break;
+    case KEY_DENY_READ:            add_deny(s, &p->files.deny_read, entry); break;
+    case KEY_UNIX_SOCKETS:         add_paths(s, &p->net.unix_sockets, entry); break;
+    case KEY_ALLOWED_DOMAINS:      add_text(s, &p->net.allow, entry); break;
+    case KEY_ASKED_DOMAINS:        add_text(s, &p->net.ask, entry); break;
+    case KEY_DENIED_DOMAINS:       add_text(s, &p->net.deny, entry); break;
+    case KEY_SRT_DENIED_RESOLVED:  add_text(s, &p->net.deny_resolved, entry); break;
+    case KEY_CREDENTIAL_VARIABLES: add_text(s, &p->credentials.deny_env, entry); break;
+    case KEY_EXCLUDED_COMMANDS:    add_text(s, &p->commands.excluded, entry); break;
+    case KEY_BASH_RULES:           add_text(s, &permission_list(p, entry)->bash, entry); break;
+    case KEY_READ_RULES:           add_paths(s, &permission_list(p, entry)->read, entry); break;
+    case KEY_EDIT_RULES:           add_paths(s, &permission_list(p, entry)->edit, entry); break;
+        /* clang-format on */
+    case KEY_ALLOW_READ:
+        add_paths(s, &p->files.allow_read, entry);
+        vec_each (link, &entry->links)
+            vec_push(s->arena, &p->files.kept_links, *link);
+        break;
+    case KEY_ADDITIONAL_DIRECTORIES:
+        vec_push(s->arena, &p->commands.working_dirs, entry->rules.items[0].base);
+        break;
+    case KEY_IGNORE_VIOLATIONS:
+        vec_push(s->arena, &p->ignore, { entry->group, entry->value, entry->origin });
+        break;
+    default:
+        break;
+    }
+}
+
+static unsigned scalar(const struct settings *s, enum key key, unsigned fallback)
+{
+    const struct entry *entry = settings_find(s, key, SCOPES_ALL);
+    return entry ? entry->number : fallback;
+}
+
+static const struct origin *find_strict_hosts(const struct settings *s)
+{
+    static const struct origin srt = { SCOPE_BUILT_IN, NULL, "srt settings", "unlisted host" };
+    const struct entry *entry = settings_find_true(s, KEY_MANAGED_DOMAINS_ONLY, SCOPES_ALL);
+    if (!entry)
+        entry = settings_find_true(s, KEY_STRICT_ALLOWLIST, SCOPES_ALL);
+    return entry ? &entry->origin : s->srt ? &srt : NULL;
+}
+
+static void set_scalars(struct settings *s)
+{
+    struct policy *p = &s->policy;
+    p->fail_if_unavailable = scalar(s, KEY_FAIL_IF_UNAVAILABLE, false);
+    p->weaker_nested = scalar(s, KEY_WEAKER_NESTED, false);
+
+    p->files.disabled = scalar(s, KEY_FILES_DISABLED, false);
+    p->files.open_git_config = scalar(s, KEY_SRT_ALLOW_GIT_CONFIG, false);
+    p->files.allow_wins_ties = s->srt && !settings_find(s, KEY_DENY_READ, SCOPE_BIT(SCOPE_MANAGED));
+
+    p->net.strict = find_strict_hosts(s);
+    p->net.all_unix_sockets = scalar(s, KEY_ALL_UNIX_SOCKETS, false);
+    p->net.local_binding = scalar(s, KEY_LOCAL_BINDING, false);
+    p->net.http_proxy_port = (uint16_t)scalar(s, KEY_HTTP_PROXY_PORT, 0);
+    p->net.socks_proxy_port = (uint16_t)scalar(s, KEY_SOCKS_PROXY_PORT, 0);
+
+    const struct entry *owner = settings_find(s, KEY_EXCLUSION_OWNER, SCOPES_ALL);
+    p->commands.exclusion_owner = owner ? owner->value : NULL;
+    p->commands.auto_allow = scalar(s, KEY_AUTO_ALLOW, true) && !s->scrubbed;
+    p->commands.strict = s->srt || !scalar(s, KEY_ALLOW_UNSANDBOXED, true);
+    p->commands.read_block = scalar(s, KEY_READ_BLOCK, false);
+}
+
+static int set_mode(struct settings *s, const char *asked, struct err *err)
+{
+    enum mode *mode = &s->policy.mode;
+    *mode = scalar(s, KEY_DEFAULT_MODE, MODE_DEFAULT);
+    if (asked && !mode_parse(asked, mode))
+        return err_set(err, EINVAL,
+                       "--permission-mode: \"%s\" is not default, acceptEdits, plan, auto, "
+                       "dontAsk or bypassPermissions",
+                       asked);
+    if (*mode != MODE_BYPASS && *mode != MODE_AUTO)
+        return 0;
+    const struct entry *ban =
+        settings_find(s, *mode == MODE_BYPASS ? KEY_DISABLE_BYPASS : KEY_DISABLE_AUTO, SCOPES_ALL);
+    if (ban) {
+        const char *message = arena_printf(
+            s->arena, "the mode %s is forbidden, so the default mode applies", mode_name(*mode));
+        note_add(s, (struct note){ "mode-forbidden", false, true, ban->origin, message,
+                                   "choose another mode" });
+        *mode = MODE_DEFAULT;
+    }
+    return 0;
+}
+
+static void grant(struct settings *s, const char *what, const char *path)
+{
+    vec_push(s->arena, &s->policy.files.allow_write,
+             { path, NULL, 0, origin_built_in("writable", what) });
+}
+
+/* Git keeps its objects and index outside a linked worktree, a submodule or a subdirectory.
+ * A `.git` that is a symlink could lead anywhere, and one in $HOME holds the user's dotfiles. */
+static void grant_git_dir(struct settings *s)
+{
+    const struct places *places = &s->policy.places;
+    if (!places->git_common || path_below(places->git_common, places->project) ||
+        text_is(places->git_root, places->home))
+        return;
+    struct strings links = { 0 };
+    path_resolve(s->arena, places->git_root, ".git", &links);
+    if (links.len == 0)
+        grant(s, "the repository's git directory", places->git_common);
+}
+
+static void grant_srt_defaults(struct settings *s)
+{
+    static const char *const logs[] = { ".npm/_logs", ".claude/debug" };
+    for (size_t i = 0; i < COUNT(logs); i++) {
+        struct strings links = { 0 };
+        const char *path = path_resolve(s->arena, s->policy.places.home, logs[i], &links);
+        if (!paths_planted_link(s, &links) && !path_rules_find(&s->policy.files.deny_read, path))
+            grant(s, "a log directory that srt opens", path);
+    }
+}
+
+static void note_mask(struct settings *s, const struct entry *entry)
+{
+    const char *message =
+        arena_printf(s->arena, "\"%s\" is denied: this cordon cannot mask it", entry->value);
+    note_add(s, (struct note){ "mask-as-deny", false, true, entry->origin, message,
+                               "set its mode to \"deny\"" });
+}
+
+int build_policy(struct settings *s, const struct settings_request *request, struct err *err)
+{
+    const struct places *places = &s->policy.places;
+    vec_push(s->arena, &s->policy.commands.working_dirs, places->project);
+    if (!s->srt) {
+        grant(s, "the project", places->project);
+        grant_git_dir(s);
+    }
+    grant(s, "the temp directory", places->temp);
+
+    vec_each (entry, &s->entries) {
+        if (!entry->drop)
+            add_list_entry(s, entry);
+        if (!entry->drop && entry->mask)
+            note_mask(s, entry);
+    }
+    if (s->srt)
+        grant_srt_defaults(s);
+    set_scalars(s);
+    return set_mode(s, request->permission_mode, err);
+}

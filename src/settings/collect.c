@@ -1,0 +1,308 @@
+/* collect: one file's JSON becomes entries. Faults are repaired towards the stricter reading and
+ * noted; in an srt file they are fatal. */
+#include "base/mem.h"
+#include "base/text.h"
+#include "policy/hosts.h"
+#include "settings/stages.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+
+static void add(struct settings *s, struct entry entry)
+{
+    vec_push(s->arena, &s->entries, entry);
+}
+
+static const char *dump(struct arena *arena, const json_t *value)
+{
+    AUTO_MEM char *text =
+        json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    if (!text)
+        mem_exhausted();
+    /* Every number is read as a real, so that a huge one in a foreign key is no error. */
+    if (json_is_real(value) && text_ends(text, ".0"))
+        text[strlen(text) - 2] = '\0';
+    return arena_strdup(arena, text);
+}
+
+static const char *written(struct arena *arena, const json_t *value)
+{
+    if (json_is_boolean(value))
+        return json_is_true(value) ? "true" : "false";
+    return json_is_string(value) ? arena_strdup(arena, json_string_value(value))
+                                 : dump(arena, value);
+}
+
+/* Each reader adds the entries for one value or list item. It returns NULL, or what is wrong; it
+ * may still have added the strictest thing that the value could mean. */
+typedef const char *reader_fn(struct settings *s, struct entry entry, const json_t *value);
+
+static const char *read_bool(struct settings *s, struct entry entry, const json_t *value)
+{
+    bool understood = text_is(entry.value, "true") || text_is(entry.value, "false");
+    entry.number =
+        understood ? entry.value[0] == 't' : !!(key_info(entry.key)->flags & KEY_RESTRICTS);
+    if (understood || entry.key != KEY_FAIL_IF_UNAVAILABLE)
+        add(s, entry);
+    return json_is_boolean(value) ? NULL : "expected true or false, without quotes";
+}
+
+static const char *read_number(struct settings *s, struct entry entry, const json_t *value)
+{
+    bool port = key_info(entry.key)->type == TYPE_PORT;
+    double number = json_number_value(value);
+    if (number < 1 || number > (port ? UINT16_MAX : 10) || number != (unsigned)number)
+        return port ? "expected a port from 1 to 65535" : "expected a number from 1 to 10";
+    entry.number = (unsigned)number;
+    add(s, entry);
+    return NULL;
+}
+
+static const char *string_fault(const json_t *value)
+{
+    return json_string_length(value) > 0 ? NULL : "expected a string that is not empty";
+}
+
+static const char *read_string(struct settings *s, struct entry entry, const json_t *value)
+{
+    bool disables = entry.key == KEY_DISABLE_BYPASS || entry.key == KEY_DISABLE_AUTO;
+    if (disables || !string_fault(value))
+        add(s, entry);
+    if (disables && !text_is(entry.value, "disable"))
+        return "expected \"disable\"";
+    return string_fault(value);
+}
+
+static const char *read_mode(struct settings *s, struct entry entry, const json_t *value)
+{
+    enum mode mode;
+    if (!json_is_string(value) || !mode_parse(entry.value, &mode))
+        return "expected default, acceptEdits, plan, auto, dontAsk or bypassPermissions";
+    entry.number = mode;
+    add(s, entry);
+    return NULL;
+}
+
+static const char *read_object(struct settings *s, struct entry entry, const json_t *value)
+{
+    if (!json_is_object(value))
+        return "expected an object";
+    entry.json = entry.value;
+    add(s, entry);
+    return NULL;
+}
+
+void collect_directory(struct settings *s, struct entry entry)
+{
+    entry.literal = true;
+    entry.feeds = KEY_ADDITIONAL_DIRECTORIES;
+    add(s, entry);
+    entry.second = true;
+    entry.feeds = KEY_ALLOW_WRITE;
+    add(s, entry);
+}
+
+static const char *path_fault(const json_t *value)
+{
+    return json_string_length(value) < PATH_MAX ? string_fault(value)
+                                                : "longer than the limit of 4095 bytes";
+}
+
+static const char *read_path(struct settings *s, struct entry entry, const json_t *value)
+{
+    if (entry.origin.scope == SCOPE_SRT && json_object_get(value, "path")) {
+        entry.literal = json_is_true(json_object_get(value, "literal"));
+        value = json_object_get(value, "path");
+        entry.value = entry.origin.text = written(s->arena, value);
+    }
+    if (path_fault(value))
+        return path_fault(value);
+    if (entry.key == KEY_ADDITIONAL_DIRECTORIES)
+        collect_directory(s, entry);
+    else
+        add(s, entry);
+    return NULL;
+}
+
+static const char *read_host(struct settings *s, struct entry entry, const json_t *value)
+{
+    struct host_entry parsed;
+    const char *fault = string_fault(value);
+    if (!fault)
+        fault = host_entry_parse(
+            entry.value, entry.key == KEY_DENIED_DOMAINS ? VERDICT_DENY : VERDICT_ALLOW, &parsed);
+    if (!fault)
+        add(s, entry);
+    return fault;
+}
+
+static const char *read_addresses(struct settings *s, struct entry entry, const json_t *value)
+{
+    struct address_range range;
+    if (!json_is_string(value) || !address_range_parse(entry.value, &range))
+        return "expected an IP address or a range such as 10.0.0.0/8";
+    add(s, entry);
+    return NULL;
+}
+
+static const char *read_rule(struct settings *s, struct entry entry, const json_t *value)
+{
+    return string_fault(value) ? string_fault(value) : rules_add(s, entry);
+}
+
+static const char *variable_fault(const json_t *value)
+{
+    const char *name = json_string_value(value);
+    bool valid = name && *name && !isdigit((unsigned char)*name);
+    for (; valid && *name; name++)
+        valid = isalnum((unsigned char)*name) || *name == '_';
+    return valid ? NULL : "expected a variable's name: letters, digits and '_', no wildcard";
+}
+
+static const char *read_credential(struct settings *s, struct entry entry, const json_t *value)
+{
+    bool file = entry.key == KEY_CREDENTIAL_FILES, bare = json_is_string(value);
+    const json_t *name = bare ? value : json_object_get(value, file ? "path" : "name");
+    if (!name)
+        return file ? "expected a path, or an object with \"path\" and \"mode\""
+                    : "expected a name, or an object with \"name\" and \"mode\"";
+    const char *fault = file ? path_fault(name) : variable_fault(name);
+    if (fault)
+        return fault;
+
+    const char *mode = bare ? "deny" : json_string_value(json_object_get(value, "mode"));
+    entry.json = bare ? NULL : entry.value;
+    entry.value = entry.origin.text = written(s->arena, name);
+    entry.mask = mode && text_is(mode, "mask");
+    entry.feeds = file ? KEY_DENY_READ : KEY_CREDENTIAL_VARIABLES;
+    add(s, entry);
+    return entry.mask || (mode && text_is(mode, "deny")) ? NULL
+                                                         : "expected the mode \"deny\" or \"mask\"";
+}
+
+static reader_fn *const readers[] = {
+    [TYPE_BOOL] = read_bool,      [TYPE_PORT] = read_number,
+    [TYPE_DEPTH] = read_number,   [TYPE_STRING] = read_string,
+    [TYPE_MODE] = read_mode,      [TYPE_OBJECT] = read_object,
+    [TYPE_STRINGS] = read_string, [TYPE_PATHS] = read_path,
+    [TYPE_HOSTS] = read_host,     [TYPE_ADDRESSES] = read_addresses,
+    [TYPE_RULES] = read_rule,     [TYPE_CREDENTIALS] = read_credential,
+    [TYPE_OBJECTS] = read_object, [TYPE_STRING_MAP] = read_string,
+};
+
+/* `used`: something was made of the value. Otherwise it stays on record as a dropped entry. */
+static int fault(struct settings *s, struct entry entry, const char *cause, bool used,
+                 struct err *err)
+{
+    if (entry.origin.scope == SCOPE_SRT)
+        return err_set(err, EINVAL, "%s: %s: %.200s: %s", entry.origin.file, entry.origin.key,
+                       entry.origin.text, cause);
+    if (entry.source->credentials_only && key_info(entry.key)->type != TYPE_CREDENTIALS)
+        return 0;
+    bool quoted_bool =
+        key_info(entry.key)->type == TYPE_BOOL && text_among(entry.value, "true false");
+    const char *outcome = used ? "read in the strictest way" : "ignored";
+    const char *message = arena_printf(s->arena, "\"%.200s\" is %s: %s", entry.origin.text,
+                                       quoted_bool ? "read as a boolean" : outcome, cause);
+    note_add(s, (struct note){ "invalid-value", !quoted_bool, !quoted_bool, entry.origin, message,
+                               "correct the value, or remove it" });
+    if (!used) {
+        entry_drop(&entry, DROP_FAULT, cause, NULL);
+        add(s, entry);
+    }
+    return 0;
+}
+
+static int collect_value(struct settings *s, struct entry entry, const json_t *value,
+                         struct err *err)
+{
+    size_t before = s->entries.len;
+    entry.value = entry.origin.text = written(s->arena, value);
+    const char *cause = readers[key_info(entry.key)->type](s, entry, value);
+    if (!cause && entry.origin.scope == SCOPE_SRT)
+        cause = srt_entry_fault(&s->entries.items[before]);
+    return cause ? fault(s, entry, cause, s->entries.len > before, err) : 0;
+}
+
+static int wrong_shape(struct settings *s, struct entry entry, const json_t *value,
+                       const char *expected, struct err *err)
+{
+    entry.value = entry.origin.text = written(s->arena, value);
+    return fault(s, entry, expected, false, err);
+}
+
+static int collect_list(struct settings *s, struct entry entry, const json_t *list, struct err *err)
+{
+    if (json_is_array(list)) {
+        for (size_t i = 0; i < json_array_size(list); i++)
+            if (collect_value(s, entry, json_array_get(list, i), err) < 0)
+                return err_result(err);
+        return 0;
+    }
+    s->unreadable[entry.key] |= SCOPE_BIT(entry.origin.scope);
+    /* A lone deny without its brackets still denies. */
+    if (key_info(entry.key)->flags & KEY_RESTRICTS && entry.origin.scope != SCOPE_SRT) {
+        size_t before = s->entries.len;
+        entry.value = entry.origin.text = written(s->arena, list);
+        readers[key_info(entry.key)->type](s, entry, list);
+        if (s->entries.len > before)
+            return fault(s, entry, "expected a list, in [ ]", true, err);
+    }
+    return wrong_shape(s, entry, list, "expected a list, in [ ]", err);
+}
+
+static int collect_key(struct settings *s, struct entry entry, json_t *value, struct err *err)
+{
+    if (!key_is_list(entry.key))
+        return collect_value(s, entry, value, err);
+    if (key_info(entry.key)->type != TYPE_STRING_MAP)
+        return collect_list(s, entry, value, err);
+    if (!json_is_object(value))
+        return wrong_shape(s, entry, value, "expected an object of lists", err);
+    const char *group;
+    json_t *list;
+    json_object_foreach (value, group, list) {
+        entry.group = arena_strdup(s->arena, group);
+        if (collect_list(s, entry, list, err) < 0)
+            return err_result(err);
+    }
+    return 0;
+}
+
+static int collect_section(struct settings *s, const struct source *source, const char *section,
+                           json_t *object, struct err *err)
+{
+    bool srt = source->scope == SCOPE_SRT;
+    const char *word;
+    json_t *value;
+    json_object_foreach (object, word, value) {
+        const char *name = arena_printf(s->arena, "%s%s%s", section, *section ? "." : "", word);
+        struct origin origin = { source->scope, source->file, name, "" };
+        bool plain = !strchr(word, '.');
+        enum key key = plain ? key_find(name, srt) : KEY_COUNT;
+        int result = 0;
+        if (json_is_null(value))
+            continue;
+        if (key != KEY_COUNT)
+            result = collect_key(
+                s, (struct entry){ .key = key, .feeds = key, .source = source, .origin = origin },
+                value, err);
+        else if (!plain || !key_is_section(name, srt))
+            result = source->credentials_only ? 0 : unknown_key(s, &origin, word, value, err);
+        else if (json_is_object(value))
+            result = collect_section(s, source, name, value, err);
+        else
+            result = err_set(err, EINVAL, "%s: %s: expected an object, in { }", source->file, name);
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+int collect_entries(struct settings *s, const struct source *source, json_t *root, struct err *err)
+{
+    if (collect_section(s, source, "", root, err) < 0)
+        return err_result(err);
+    return source->scope == SCOPE_SRT ? srt_check_file(s, source, root, err) : 0;
+}

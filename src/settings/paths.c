@@ -1,0 +1,219 @@
+/* paths: a path as written becomes rules on canonical paths. Where it starts, and whether it
+ * matches at any depth, depends on the list and the scope that it was written in. */
+#include "base/path.h"
+#include "base/text.h"
+#include "settings/stages.h"
+
+static bool restricts(const struct entry *entry)
+{
+    return key_info(entry->key)->flags & KEY_RESTRICTS;
+}
+
+static void add_rule(struct settings *s, struct entry *entry, const char *base,
+                     const struct glob *glob)
+{
+    unsigned flags = entry_is_rule(entry) && entry->value[0] == '!' ? RULE_NEGATED : 0;
+    vec_push(s->arena, &entry->rules, { base, glob, flags, entry->origin });
+}
+
+static void add_literal(struct settings *s, struct entry *entry, const char *dir, const char *path)
+{
+    const char *named = path_join(s->arena, dir, path);
+    const char *base = path_resolve(s->arena, dir, path, &entry->links);
+    /* An allowRead that names a link keeps the link, and reopens nothing where it leads. */
+    if (entry->feeds == KEY_ALLOW_READ && entry->links.len > 0 && !strstr(path, "..")) {
+        const char *parent = path_resolve(s->arena, "/", path_parent(s->arena, named), NULL);
+        base = path_join(s->arena, parent, path_leaf(named));
+    }
+    add_rule(s, entry, base, NULL);
+    /* Shell lines are also judged by the name that they give. */
+    if ((entry->feeds == KEY_READ_RULES || entry->feeds == KEY_EDIT_RULES) && !text_is(named, base))
+        add_rule(s, entry, named, NULL);
+}
+
+static void note_path(struct settings *s, const struct entry *entry, const char *code,
+                      bool is_error, const char *what, const char *fix)
+{
+    const char *message = arena_printf(s->arena, "\"%s\" %s", entry->origin.text, what);
+    note_add(s, (struct note){ code, is_error, true, entry->origin, message, fix });
+}
+
+/* Reads are hidden by finding what matches, and the whole machine is too much to search. */
+static void add_root_glob(struct settings *s, struct entry *entry, const struct glob *glob)
+{
+    const struct places *places = &s->policy.places;
+    add_rule(s, entry, places->home, glob);
+    if (!path_below(places->project, places->home))
+        add_rule(s, entry, places->project, glob);
+    note_path(s, entry, "root-glob", false, "is matched only in the project and the home directory",
+              "start the pattern at the directory that it is meant for");
+}
+
+static bool has_parent_step(const char *pattern)
+{
+    return strstr(pattern, "/../") || text_ends(pattern, "/..");
+}
+
+static void add_pattern(struct settings *s, struct entry *entry, const char *dir, const char *path)
+{
+    size_t fixed = strcspn(path, entry_is_rule(entry) ? "*?[\\" : "*?[");
+    if (entry->literal || !path[fixed]) {
+        add_literal(s, entry, dir, path);
+        return;
+    }
+    while (fixed > 0 && path[fixed - 1] != '/')
+        fixed--;
+    const struct glob *glob =
+        has_parent_step(path + fixed) ? NULL : glob_compile(s->arena, path + fixed);
+    /* Brackets are also common in real names, such as app/[id]. */
+    if (restricts(entry) && (!glob || !strpbrk(path, "*?")))
+        add_literal(s, entry, dir, path);
+    if (!glob) {
+        note_path(s, entry, "invalid-value", true,
+                  "is not a usable pattern: it is too deep, or has \"..\" after a wildcard",
+                  "simplify the pattern");
+        return;
+    }
+
+    const char *base =
+        path_resolve(s->arena, dir, arena_strndup(s->arena, path, fixed), &entry->links);
+    bool reads = entry->feeds == KEY_DENY_READ || entry->feeds == KEY_ALLOW_READ;
+    if (reads && text_is(base, "/") && glob->spans & 1)
+        add_root_glob(s, entry, glob);
+    else
+        add_rule(s, entry, base, glob);
+}
+
+/* A final slash or `**` adds nothing: an entry covers its whole tree. */
+static const char *trim(struct settings *s, const struct entry *entry, const char *path)
+{
+    char *trimmed = arena_strdup(s->arena, path + strspn(path, "/"));
+    for (size_t len = strlen(trimmed); len > 0; trimmed[len] = '\0') {
+        if (trimmed[len - 1] == '/')
+            len--;
+        else if (!entry->literal && (text_ends(trimmed, "/**") || text_is(trimmed, "**")))
+            len -= 2;
+        else
+            break;
+    }
+    return trimmed;
+}
+
+/* A rule's relative path follows gitignore: a single name matches at any depth. */
+static void add_from_project(struct settings *s, struct entry *entry, const char *written)
+{
+    const char *project = s->policy.places.project;
+    while (text_after(written, "./"))
+        written += 2;
+    const char *path = trim(s, entry, written);
+    bool one_name = *path && !strchr(path, '/') && !text_among(path, ". ..");
+    bool any_depth = one_name && (restricts(entry) || !text_ends(written, "/**"));
+
+    /* The plain name too, so that it is followed if it is a link. */
+    if (!any_depth || !glob_has_wildcard(path))
+        add_pattern(s, entry, project, path);
+    if (any_depth)
+        add_pattern(s, entry, project, arena_printf(s->arena, "**/%s", path));
+}
+
+/* The directory that the entry's scope starts its paths at; NULL if that is not defined. */
+static const char *scope_base(const struct settings *s, const struct entry *entry)
+{
+    if (entry_in(entry, SCOPES_REPO | SCOPE_BIT(SCOPE_SRT)))
+        return s->policy.places.project;
+    if (entry->key == KEY_ADDITIONAL_DIRECTORIES)
+        return NULL;
+    bool defined = entry->origin.scope == SCOPE_USER ||
+                   (entry->origin.scope == SCOPE_CLI && entry_is_rule(entry));
+    return defined ? entry->source->dir : NULL;
+}
+
+static void add_from_scope(struct settings *s, struct entry *entry, const char *path)
+{
+    const char *base = scope_base(s, entry), *project = s->policy.places.project;
+    if (base) {
+        add_pattern(s, entry, base, path);
+    } else if (restricts(entry)) {
+        add_pattern(s, entry, project, path);
+        if (entry->source->dir && !text_is(entry->source->dir, project))
+            add_pattern(s, entry, entry->source->dir, path);
+    } else if (!entry->second) {
+        note_path(s, entry, "relative-path", false,
+                  "is ignored: this scope has no directory to start it from",
+                  entry_is_rule(entry) ? "start it with // or ~/" : "start it with / or ~/");
+    }
+}
+
+static void resolve(struct settings *s, struct entry *entry)
+{
+    const char *path = entry->value + (entry_is_rule(entry) && entry->value[0] == '!');
+    if (text_is(path, "~") || text_after(path, "~/"))
+        add_pattern(s, entry, s->policy.places.home, trim(s, entry, path + 1));
+    else if (text_after(path, entry_is_rule(entry) ? "//" : "/"))
+        add_pattern(s, entry, "/", trim(s, entry, path));
+    else if (entry_is_rule(entry) && path[0] != '/')
+        add_from_project(s, entry, path);
+    else
+        add_from_scope(s, entry, trim(s, entry, path));
+    if (entry->rules.len == 0)
+        entry_drop(entry, DROP_FAULT, "it names no path here", NULL);
+}
+
+void paths_resolve(struct settings *s)
+{
+    vec_each (entry, &s->entries)
+        if (!entry->drop && key_info(entry->feeds)->type == TYPE_PATHS)
+            resolve(s, entry);
+}
+
+static bool is_writable_place(const struct settings *s, const char *path)
+{
+    const struct places *places = &s->policy.places;
+    if (path_below(path, places->project) || path_below(path, places->temp) ||
+        (places->git_common && path_below(path, places->git_common)))
+        return true;
+    /* A grant that is dropped for its own link still counts, so that order does not matter. */
+    vec_each (entry, &s->entries)
+        if (entry->feeds == KEY_ALLOW_WRITE && (!entry->drop || entry->drop == DROP_LINK) &&
+            path_rules_find(&entry->rules, path))
+            return true;
+    return false;
+}
+
+const char *paths_planted_link(const struct settings *s, const struct strings *links)
+{
+    vec_each (link, links)
+        if (is_writable_place(s, *link))
+            return *link;
+    return NULL;
+}
+
+/* The links that decide what the entry grants: for an allowRead, not the one that it names. */
+static struct strings followed_links(const struct entry *entry)
+{
+    struct strings links = entry->links;
+    for (size_t i = 0; i < links.len && entry->feeds == KEY_ALLOW_READ; i++)
+        if (text_is(links.items[i], entry->rules.items[0].base))
+            links.len = i;
+    return links;
+}
+
+void paths_check_links(struct settings *s)
+{
+    vec_each (entry, &s->entries) {
+        if (entry->drop || restricts(entry) || entry->links.len == 0)
+            continue;
+        struct strings links = followed_links(entry);
+        const char *link = paths_planted_link(s, &links);
+        if (!link)
+            continue;
+        const char *reason =
+            arena_printf(s->arena, "%s is a symlink that a sandboxed command could have made",
+                         settings_show_path(s, link));
+        entry_drop(entry, DROP_LINK, reason, NULL);
+        if (entry->feeds == KEY_ALLOW_WRITE || !entry_is_rule(entry))
+            note_path(s, entry, "linked-grant", false,
+                      arena_printf(s->arena, "grants nothing: %s", reason),
+                      "name the real path instead");
+    }
+}

@@ -1,0 +1,249 @@
+/* protect: the paths that no setting makes writable, because something outside the sandbox would
+ * later run them or take its policy from them. Git's control files are policy/files.c's job. */
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "settings/stages.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    SEARCH_DEPTH = 3
+};
+
+/* In each list, a final slash marks a directory whose symlinks are followed too. */
+static const char *const claude_names[] = {
+    "settings.json",
+    "settings.local.json",
+    "scheduled_tasks.json",
+    "skills/",
+    "agents/",
+    "commands/",
+    "hooks/",
+    "workflows/",
+};
+
+/* srt's list: in the project, and where they already exist a few levels below it. */
+static const char *const tool_names[] = {
+    ".bashrc",    ".bash_profile",     ".zshrc",          ".zprofile", ".profile",
+    ".gitconfig", ".gitmodules",       ".ripgreprc",      ".mcp.json", ".vscode/",
+    ".idea/",     ".claude/commands/", ".claude/agents/",
+};
+
+static const char *const project_names[] = {
+    ".bash_login",
+    ".bash_aliases",
+    ".bash_logout",
+    ".zshenv",
+    ".zlogin",
+    ".zlogout",
+    ".envrc",
+    /* With these, git would take the project for a bare repository and obey its `config`. */
+    "HEAD",
+    "objects",
+    "refs",
+};
+
+static void deny(struct settings *s, const char *base, const struct glob *glob, unsigned flags,
+                 const char *name)
+{
+    vec_push(s->arena, &s->policy.files.deny_write,
+             { base, glob, RULE_PROTECTED | flags, origin_built_in("protected path", name) });
+}
+
+/* Protects where `path` lands, and pins the links on the way. Returns the canonical path. */
+static const char *protect(struct settings *s, const char *dir, const char *path, unsigned flags,
+                           const char *name)
+{
+    struct strings links = { 0 };
+    const char *target = path_resolve(s->arena, dir, path, &links);
+    vec_each (link, &links)
+        deny(s, *link, NULL, 0, name);
+    if (links.len == 0 || !path_below(s->policy.places.project, target)) {
+        deny(s, target, NULL, flags, name);
+        return target;
+    }
+    /* A skill under development is often linked in whole. Protecting it would stop all work. */
+    const char *message = arena_printf(s->arena, "%s leads to the project, which stays writable",
+                                       settings_show_path(s, path_join(s->arena, dir, path)));
+    note_add(s,
+             (struct note){ "protected-link", false, true, origin_built_in("protected path", name),
+                            message, "link to a copy instead" });
+    return NULL;
+}
+
+static bool is_link(DIR *listing, const struct dirent *entry)
+{
+    char byte;
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type == DT_LNK;
+    return readlinkat(dirfd(listing), entry->d_name, &byte, 1) > 0;
+}
+
+static void protect_links_in(struct settings *s, const char *dir, const char *name)
+{
+    AUTO_DIR DIR *listing = dir ? dir_open(AT_FDCWD, dir) : NULL;
+    for (struct dirent *entry; listing && (entry = dir_next(listing));)
+        if (is_link(listing, entry))
+            protect(s, dir, entry->d_name, 0, name);
+}
+
+static void protect_name(struct settings *s, const char *dir, const char *listed)
+{
+    bool is_dir = text_ends(listed, "/");
+    const char *name = is_dir ? arena_strndup(s->arena, listed, strlen(listed) - 1) : listed;
+    const char *target = protect(s, dir, name, 0, name);
+    if (is_dir)
+        protect_links_in(s, target, name);
+}
+
+static bool exists(struct settings *s, const char *dir, const char *name)
+{
+    return faccessat(AT_FDCWD, path_join(s->arena, dir, name), F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static void protect_claude_names(struct settings *s, const char *dir)
+{
+    bool present = exists(s, dir, ".claude");
+    protect_name(s, dir, ".mcp.json");
+    for (size_t i = 0; i < COUNT(claude_names); i++) {
+        const char *name = arena_printf(s->arena, ".claude/%s", claude_names[i]);
+        if (present) {
+            protect_name(s, dir, name);
+        } else { /* the usual case in an ancestor: nothing there to look at */
+            const char *path = path_join(s->arena, dir, name);
+            deny(s, path, NULL, 0, path_below(path, dir));
+        }
+    }
+}
+
+static void protect_tool_names(struct settings *s)
+{
+    const char *project = s->policy.places.project;
+    const struct entry *setting = settings_find(s, KEY_SRT_SEARCH_DEPTH, SCOPES_ALL);
+    int depth = setting ? (int)setting->number : SEARCH_DEPTH;
+    for (size_t i = 0; i < COUNT(tool_names); i++) {
+        protect_name(s, project, tool_names[i]);
+        const char *name = path_join(s->arena, "/", tool_names[i]) + 1, *pattern = name;
+        for (int level = 1; level < depth; level++) {
+            pattern = arena_printf(s->arena, "*/%s", pattern);
+            deny(s, project, glob_compile(s->arena, pattern), RULE_IF_EXISTING, name);
+        }
+    }
+}
+
+static void protect_project(struct settings *s)
+{
+    const char *project = s->policy.places.project;
+    for (size_t i = 0; i < COUNT(project_names); i++)
+        protect_name(s, project, project_names[i]);
+    bool has_head = exists(s, project, "HEAD");
+    if (has_head && exists(s, project, "hooks"))
+        protect_name(s, project, "hooks/");
+    if (has_head && exists(s, project, "config"))
+        protect_name(s, project, "config");
+    else
+        deny(s, path_join(s->arena, project, "config"), NULL, RULE_NOT_A_DIR, "config");
+
+    for (const char *dir = project;; dir = path_parent(s->arena, dir)) {
+        protect_claude_names(s, dir);
+        if (text_is(dir, "/"))
+            break;
+    }
+}
+
+static void protect_user_files(struct settings *s)
+{
+    const char *name = settings_show_path(s, s->config_dir);
+    const char *config = protect(s, "/", s->config_dir, 0, name);
+    protect_links_in(s, config, name);
+    /* Those in an ancestor's .claude have been seen already. */
+    bool seen = config && text_is(path_leaf(config), ".claude") &&
+                path_below(s->policy.places.project, path_parent(s->arena, config));
+    for (size_t i = 0; config && !seen && i < COUNT(claude_names); i++)
+        if (text_ends(claude_names[i], "/"))
+            protect_links_in(s, path_resolve(s->arena, config, claude_names[i], NULL), name);
+    protect(s, "/", s->claude_state, 0, ".claude.json");
+    /* A run without CLAUDE_CONFIG_DIR would read these. */
+    if (!text_is(s->config_dir, path_join(s->arena, s->policy.places.home, ".claude"))) {
+        protect(s, s->policy.places.home, ".claude", 0, "~/.claude");
+        protect(s, s->policy.places.home, ".claude.json", 0, ".claude.json");
+    }
+}
+
+/* Git's control files are guarded by name, which says nothing about where a link leads. */
+static void protect_git_links(struct settings *s, const char *dir, const char *prefix)
+{
+    static const char *const names[] = { "hooks", "config", "config.worktree", "commondir" };
+    for (size_t i = 0; i < COUNT(names); i++) {
+        if (text_is(names[i], "config") && s->policy.files.open_git_config)
+            continue;
+        struct strings links = { 0 };
+        const char *path = arena_printf(s->arena, "%s%s", prefix, names[i]);
+        const char *target = path_resolve(s->arena, dir, path, &links);
+        const char *name = arena_printf(s->arena, ".git/%s", names[i]);
+        if (links.len > 0)
+            target = protect(s, dir, path, 0, name);
+        if (text_is(names[i], "hooks"))
+            protect_links_in(s, target, name);
+    }
+}
+
+static void protect_git(struct settings *s)
+{
+    const struct places *places = &s->policy.places;
+    if (!places->git_common)
+        return;
+    if (text_is(places->git_common, path_resolve(s->arena, places->git_root, ".git", NULL)))
+        protect_git_links(s, places->git_root, ".git/");
+    else
+        protect_git_links(s, places->git_common, "");
+}
+
+/* Only the running copy, so that another one can still be built in its checkout. */
+static int protect_cordon(struct settings *s, struct err *err)
+{
+    char binary[PATH_MAX];
+    ssize_t len = readlink("/proc/self/exe", binary, sizeof binary - 1);
+    if (len < 0)
+        return err_sys(err, "find cordon's own binary: /proc/self/exe");
+    const char *self = arena_strndup(s->arena, binary, (size_t)len);
+    deny(s, self, NULL, 0, "cordon's binary");
+    protect(s, path_parent(s->arena, self), CORDON_LIBEXEC, 0, "cordon's proxy");
+    protect(s, "/", s->state_dir, 0, "cordon's trust records and log");
+    deny(s, s->policy.places.runtime, NULL, 0, "cordon's locks and sockets");
+    protect(s, "/", SETTINGS_MANAGED_DIR, 0, SETTINGS_MANAGED_DIR);
+    return 0;
+}
+
+/* The names above cover the usual files; this adds the rest. */
+static void protect_sources(struct settings *s)
+{
+    vec_each (item, &s->sources) {
+        const struct source *source = *item;
+        bool covered = source->scope == SCOPE_USER || source->scope == SCOPE_PROJECT ||
+                       (source->scope == SCOPE_MANAGED && !source->exists);
+        /* A pipe, as in --settings <(...), is no file that anyone could change. */
+        bool is_stream = text_after(source->file, "/dev/fd/") ||
+                         text_after(source->file, "/proc/") || text_is(source->file, "/dev/stdin");
+        if (source->file[0] == '/' && !covered && !is_stream)
+            protect(s, "/", source->file, 0, settings_show_path(s, source->file));
+    }
+}
+
+int protect_paths(struct settings *s, struct err *err)
+{
+    protect_tool_names(s);
+    if (!s->srt) {
+        protect_project(s);
+        protect_user_files(s);
+    }
+    protect_git(s);
+    protect_sources(s);
+    return protect_cordon(s, err);
+}

@@ -1,0 +1,78 @@
+#include "settings/settings.h"
+
+#include "base/path.h"
+#include "settings/stages.h"
+
+int settings_load(struct arena *arena, const struct settings_request *request, struct settings *out,
+                  struct err *err)
+{
+    *out = (struct settings){ .arena = arena, .srt = request->srt_settings != NULL };
+    if (places_find(out, request, err) < 0 || sources_load(out, request, err) < 0)
+        return err_result(err);
+    locks_apply_scopes(out);
+    /* Some locks compare paths, and which links count depends on the grants that survive. */
+    paths_resolve(out);
+    locks_apply(out, request->trust_project);
+    paths_check_links(out);
+    if (build_policy(out, request, err) < 0)
+        return err_result(err);
+    read_block_apply(out);
+    return protect_paths(out, err);
+}
+
+const struct entry *settings_find(const struct settings *settings, enum key key, unsigned scopes)
+{
+    vec_each (entry, &settings->entries)
+        if (entry->feeds == key && !entry->drop && entry_in(entry, scopes))
+            return entry;
+    return NULL;
+}
+
+const struct entry *settings_find_true(const struct settings *settings, enum key key,
+                                       unsigned scopes)
+{
+    const struct entry *entry = settings_find(settings, key, scopes);
+    return entry && entry->number ? entry : NULL;
+}
+
+bool entry_loosens(const struct entry *entry)
+{
+    const struct key_info *info = key_info(entry->feeds);
+    if (entry->key == KEY_ALLOW || entry->key == KEY_ADDITIONAL_DIRECTORIES)
+        return true;
+    return info->flags & KEY_LOOSENS && (info->type != TYPE_BOOL || entry->number);
+}
+
+bool entry_repeats(const struct entry *entry)
+{
+    return entry->second && entry[-1].drop == entry->drop;
+}
+
+void entry_drop(struct entry *entry, enum drop drop, const char *reason, const struct origin *by)
+{
+    if (entry->drop)
+        return;
+    entry->drop = drop;
+    entry->drop_reason = reason;
+    entry->dropped_by = by;
+}
+
+void note_add(struct settings *s, struct note note)
+{
+    vec_push(s->arena, &s->notes, note);
+}
+
+const char *settings_show_path(const struct settings *settings, const char *path)
+{
+    AUTO_BUF struct buf shown = { 0 };
+    path_abbreviate(&shown, path, settings->policy.places.project, settings->policy.places.home);
+    return arena_strdup(settings->arena, buf_str(&shown));
+}
+
+const char *settings_show_origin(const struct settings *settings, const struct origin *origin)
+{
+    if (!origin->file)
+        return "built-in";
+    const char *file = settings_show_path(settings, origin->file);
+    return origin->key ? arena_printf(settings->arena, "%s (%s)", file, origin->key) : file;
+}

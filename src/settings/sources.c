@@ -1,0 +1,214 @@
+/* sources: which files make up each scope, and reading them in order of rank. */
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "settings/document.h"
+#include "settings/span.h"
+#include "settings/stages.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DROP_INS SETTINGS_MANAGED_DIR "/managed-settings.d"
+#define LOCAL_FILE ".claude/settings.local.json"
+
+static struct source *add_source(struct settings *s, enum scope scope, const char *file)
+{
+    struct source *source = arena_new(s->arena, struct source);
+    *source = (struct source){ .scope = scope, .file = file };
+    vec_push(s->arena, &s->sources, source);
+    return source;
+}
+
+static bool key_matters(const char *name)
+{
+    return key_is_section(name, false) || key_find(name, false) != KEY_COUNT;
+}
+
+static int load_bytes(struct settings *s, struct source *source, const struct buf *bytes,
+                      struct err *err)
+{
+    bool srt = source->scope == SCOPE_SRT;
+    AUTO_DOCUMENT struct document document = { 0 };
+    if (document_parse(source->file, bytes, srt ? NULL : key_matters, &document, err) < 0)
+        return err_result(err);
+    source->exists = true;
+    source->forgiven = document.forgiven;
+    if (document.root)
+        return collect_entries(s, source, document.root, err);
+    if (srt || source->scope == SCOPE_CLI)
+        return err_set(err, EINVAL, "%s: the file is empty; for no settings, write {}",
+                       source->file);
+    return 0;
+}
+
+static void note_if_dangling(struct settings *s, const struct source *source)
+{
+    struct stat st;
+    if (lstat(source->file, &st) == 0)
+        note_add(s, (struct note){ "dangling-file",
+                                   true,
+                                   true,
+                                   { source->scope, source->file, NULL, "" },
+                                   "a symlink that leads nowhere, so none of its rules apply",
+                                   "restore its target, or remove the link" });
+}
+
+/* A file that was `named` on the command line has to exist. */
+static int load_file(struct settings *s, const struct settings_request *request,
+                     struct source *source, bool named, struct err *err)
+{
+    AUTO_BUF struct buf bytes = { 0 };
+    bool drafted = request->draft_path && text_is(request->draft_path, source->file);
+    int result = drafted ? 0 : document_read(source->file, named, &bytes, err);
+    if (result == -ENOENT && !named) {
+        note_if_dangling(s, source);
+        return 0;
+    }
+    if (result < 0)
+        return result;
+    source->dir = path_resolve(s->arena, "/", path_parent(s->arena, source->file), NULL);
+    return load_bytes(s, source, drafted ? request->draft : &bytes, err);
+}
+
+/* Paths on the command line start where the caller stands, which need not be the project. */
+static const char *from_caller(struct settings *s, const char *path)
+{
+    AUTO_MEM char *cwd = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    const char *dir = cwd ? cwd : s->policy.places.project;
+    /* Only the disk knows where ".." leads after a symlink. */
+    return strstr(path, "..") ? path_resolve(s->arena, dir, path, NULL)
+                              : path_join(s->arena, dir, path);
+}
+
+static int load_flag(struct settings *s, const struct settings_request *request, enum scope scope,
+                     const char *flag, const char *value, struct err *err)
+{
+    if (!*value)
+        return err_set(err, EINVAL, "%s is empty; it takes a file or a JSON object", flag);
+    if (value[span_skip_space(value, 0)] != '{')
+        return load_file(s, request, add_source(s, scope, from_caller(s, value)), true, err);
+    AUTO_BUF struct buf bytes = { 0 };
+    buf_puts(&bytes, value);
+    return load_bytes(s, add_source(s, scope, flag), &bytes, err);
+}
+
+static int last_name_first(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)b, *(const char *const *)a);
+}
+
+static int load_managed(struct settings *s, const struct settings_request *request, struct err *err)
+{
+    struct strings files = { 0 };
+    AUTO_DIR DIR *listing = opendir(DROP_INS);
+    if (!listing && errno != ENOENT && errno != ENOTDIR)
+        return err_sys(err, DROP_INS);
+    for (struct dirent *entry; listing && (entry = dir_next(listing));)
+        if (entry->d_name[0] != '.' && text_ends(entry->d_name, ".json"))
+            vec_push(s->arena, &files, path_join(s->arena, DROP_INS, entry->d_name));
+    if (files.items)
+        qsort(files.items, files.len, sizeof *files.items, last_name_first);
+    vec_push(s->arena, &files, SETTINGS_MANAGED_DIR "/managed-settings.json");
+
+    vec_each (file, &files)
+        if (load_file(s, request, add_source(s, SCOPE_MANAGED, *file), false, err) < 0)
+            return err_result(err);
+    return 0;
+}
+
+static int load_added_dirs(struct settings *s, const struct strings *dirs, struct err *err)
+{
+    if (dirs->len == 0)
+        return 0;
+    struct source *source = add_source(s, SCOPE_CLI, "--add-dir");
+    vec_each (dir, dirs) {
+        if (!**dir)
+            return err_set(err, EINVAL, "--add-dir is empty; it takes a directory");
+        struct entry entry = {
+            .key = KEY_ADDITIONAL_DIRECTORIES,
+            .source = source,
+            .origin = { SCOPE_CLI, source->file, "command line", *dir },
+            .value = text_after(*dir, "~/") ? *dir : from_caller(s, *dir),
+        };
+        collect_directory(s, entry);
+    }
+    return 0;
+}
+
+static bool is_own(struct settings *s, const char *dir, const char *name)
+{
+    struct stat st;
+    if (lstat(path_join(s->arena, dir, name), &st) < 0)
+        return errno == ENOENT;
+    return st.st_uid == getuid();
+}
+
+static int load_local(struct settings *s, const struct settings_request *request, struct err *err)
+{
+    const char *root = s->main_checkout, *project = s->policy.places.project;
+    bool at_root = root && !text_is(root, project) && !text_is(root, s->policy.places.home) &&
+                   is_own(s, root, ".") && is_own(s, root, ".git") && is_own(s, root, ".claude");
+    const char *checkouts[] = { root, project };
+    for (size_t i = at_root ? 0 : 1; i < COUNT(checkouts); i++) {
+        struct source *source =
+            add_source(s, SCOPE_LOCAL, path_join(s->arena, checkouts[i], LOCAL_FILE));
+        source->checkout = checkouts[i];
+        if (load_file(s, request, source, false, err) < 0)
+            return err_result(err);
+    }
+    return 0;
+}
+
+static int parse_scopes(struct settings *s, const char *list, unsigned *scopes, struct err *err)
+{
+    *scopes = list ? 0 : SCOPES_ALL;
+    char *rest = arena_strdup(s->arena, list ? list : "");
+    for (char *name; (name = strsep(&rest, ", "));) {
+        enum scope scope = SCOPE_LOCAL;
+        while (scope <= SCOPE_USER && !text_is(name, scope_name(scope)))
+            scope++;
+        if (scope <= SCOPE_USER)
+            *scopes |= SCOPE_BIT(scope);
+        else if (*name)
+            return err_set(err, EINVAL, "--setting-sources: \"%s\" is not user, project or local",
+                           name);
+    }
+    return 0;
+}
+
+static int load_found(struct settings *s, const struct settings_request *request, struct err *err)
+{
+    unsigned scopes;
+    if (parse_scopes(s, request->setting_sources, &scopes, err) < 0)
+        return err_result(err);
+    if (scopes & SCOPE_BIT(SCOPE_LOCAL) && load_local(s, request, err) < 0)
+        return err_result(err);
+
+    const char *file = path_join(s->arena, s->policy.places.project, ".claude/settings.json");
+    if (scopes & SCOPE_BIT(SCOPE_PROJECT) &&
+        load_file(s, request, add_source(s, SCOPE_PROJECT, file), false, err) < 0)
+        return err_result(err);
+
+    struct source *user =
+        add_source(s, SCOPE_USER, path_join(s->arena, s->config_dir, "settings.json"));
+    user->credentials_only = !(scopes & SCOPE_BIT(SCOPE_USER));
+    return load_file(s, request, user, false, err);
+}
+
+int sources_load(struct settings *s, const struct settings_request *request, struct err *err)
+{
+    if (s->srt && (request->settings.len > 0 || request->setting_sources))
+        return err_set(err, EINVAL, "--srt-settings replaces --settings and --setting-sources");
+    if (load_managed(s, request, err) < 0 || load_added_dirs(s, &request->add_dirs, err) < 0)
+        return err_result(err);
+    if (s->srt)
+        return load_flag(s, request, SCOPE_SRT, "--srt-settings", request->srt_settings, err);
+    for (size_t i = request->settings.len; i-- > 0;)
+        if (load_flag(s, request, SCOPE_CLI, "--settings", request->settings.items[i], err) < 0)
+            return err_result(err);
+    return load_found(s, request, err);
+}

@@ -1,0 +1,53 @@
+/* stages: the steps of settings_load, in their order, and what they share. Private to this
+ * folder. */
+#pragma once
+
+#include "settings/settings.h"
+
+#include <jansson.h>
+
+#define UNUSED __attribute__((unused))
+
+/* places.c: the project, the home directory, cordon's own directories and the repository. */
+int places_find(struct settings *s, const struct settings_request *request, struct err *err);
+/* sources.c: finds and reads every file. */
+int sources_load(struct settings *s, const struct settings_request *request, struct err *err);
+/* collect.c: turns one file's JSON into entries. */
+int collect_entries(struct settings *s, const struct source *source, json_t *root, struct err *err);
+/* locks.c: drops what a scope may not set. */
+void locks_apply_scopes(struct settings *s);
+/* paths.c: gives each path entry its rules. */
+void paths_resolve(struct settings *s);
+/* locks.c: drops what locks remove, what waits for trust, and scalars that are outranked. */
+void locks_apply(struct settings *s, bool trust_project);
+/* paths.c: drops grants that lead through a link in a writable tree. */
+void paths_check_links(struct settings *s);
+/* build.c: makes the policy from the entries in force. */
+int build_policy(struct settings *s, const struct settings_request *request, struct err *err);
+/* read_block.c and protect.c add the built-in rules. */
+void read_block_apply(struct settings *s);
+int protect_paths(struct settings *s, struct err *err);
+
+/* collect.c: adds a working directory and the write access that comes with it. */
+void collect_directory(struct settings *s, struct entry entry);
+/* rules.c: adds the entries that one permission rule stands for. Returns NULL, or its fault. */
+const char *rules_add(struct settings *s, struct entry entry);
+
+/* unknown.c: notes a key that cordon does not read. `word` is its last part. */
+int unknown_key(struct settings *s, const struct origin *origin, const char *word,
+                const json_t *value, struct err *err);
+
+/* srt.c: where srt is stricter than Claude Code. */
+int srt_check_file(struct settings *s, const struct source *source, json_t *root, struct err *err);
+const char *srt_entry_fault(const struct entry *entry);
+
+/* paths.c: whether a sandboxed command could have put one of these links there. Returns it. */
+const char *paths_planted_link(const struct settings *s, const struct strings *links);
+
+void entry_drop(struct entry *entry, enum drop drop, const char *reason, const struct origin *by);
+void note_add(struct settings *s, struct note note);
+
+static inline struct origin origin_built_in(const char *purpose, const char *text)
+{
+    return (struct origin){ SCOPE_BUILT_IN, NULL, purpose, text };
+}

@@ -1,0 +1,99 @@
+#include "settings/trust.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "record/json.h"
+#include "settings/git_index.h"
+#include "settings/git_repo.h"
+#include "settings/span.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+enum {
+    RECORD_VERSION = 1,
+    RECORD_BYTES_MAX = 64 << 10,
+    CLAUDE_STATE_BYTES_MAX = 256 << 20,
+};
+
+const char *trust_subject(const struct settings *settings)
+{
+    return settings->main_checkout ? settings->main_checkout : settings->policy.places.project;
+}
+
+static const char *record_path(const struct settings *s)
+{
+    const char *subject = trust_subject(s);
+    return arena_printf(s->arena, "%s/trust/%016" PRIx64 ".json", s->policy.places.state,
+                        text_hash(subject, strlen(subject)));
+}
+
+/* The name is only a hash, so the content has to match too. */
+static void record_content(const struct settings *s, struct buf *out)
+{
+    AUTO_JSON json_t *record =
+        json_pack("{si so}", "version", RECORD_VERSION, "path", json_text(trust_subject(s)));
+    json_line(out, record);
+}
+
+bool trust_recorded_by_cordon(const struct settings *settings)
+{
+    AUTO_BUF struct buf found = { 0 }, expected = { 0 };
+    if (file_read(AT_FDCWD, record_path(settings), RECORD_BYTES_MAX, &found) < 0)
+        return false;
+    record_content(settings, &expected);
+    return text_is(buf_str(&found), buf_str(&expected));
+}
+
+static bool accepted(const char *text, struct span projects, const char *dir)
+{
+    struct span found;
+    return dir && span_find(text, projects, dir, &found) &&
+           span_find(text, found, "hasTrustDialogAccepted", &found) &&
+           found.end - found.value == 4 && text_after(text + found.value, "true");
+}
+
+/* This file grows to megabytes, and building its tree would cost more than a whole run. */
+bool trust_recorded_by_claude(const struct settings *settings)
+{
+    AUTO_BUF struct buf state = { 0 };
+    if (file_read(AT_FDCWD, settings->claude_state, CLAUDE_STATE_BYTES_MAX, &state) < 0)
+        return false;
+    const char *text = buf_str(&state);
+    struct span projects;
+    return span_find(text, span_root(text), "projects", &projects) &&
+           (accepted(text, projects, trust_subject(settings)) ||
+            accepted(text, projects, settings->policy.places.git_root));
+}
+
+int trust_set(const struct settings *settings, bool trusted, struct err *err)
+{
+    const char *path = record_path(settings), *parent = path_parent(settings->arena, path);
+    if (!trusted)
+        return unlink(path) < 0 && errno != ENOENT ? err_sys(err, "remove %s", path) : 0;
+
+    if (dir_create(parent, 0700, err) < 0)
+        return err_result(err);
+    AUTO_FD int dir = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_BUF struct buf content = { 0 };
+    record_content(settings, &content);
+    int result =
+        dir < 0 ? -errno : file_replace(dir, path_leaf(path), 0600, content.data, content.len);
+    return result < 0 ? err_set(err, -result, "write %s: %s", path, strerror(-result)) : 0;
+}
+
+bool trust_local_is_shared(const struct settings *settings, const struct source *local)
+{
+    struct arena *arena = settings->arena;
+    const char *dir = path_join(arena, local->checkout, ".claude");
+    if (!text_is(path_resolve(arena, local->checkout, ".claude", NULL), dir))
+        return true;
+    struct git_repo repo = git_repo_find(arena, local->checkout);
+    if (!repo.root)
+        return false;
+    return !repo.dir ||
+           git_index_tracks(repo.dir, path_below(local->file, repo.root)) != TRACKED_NO;
+}

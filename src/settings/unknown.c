@@ -1,0 +1,97 @@
+/* unknown: what to say about a key that cordon does not read.
+ *
+ * Settings files hold many keys for other purposes, so outside the sandbox's own sections only a
+ * near miss is worth a word. */
+#include "base/mem.h"
+#include "base/text.h"
+#include "settings/stages.h"
+
+#include <errno.h>
+
+enum gap {
+    GAP_RESTRICTS, /* running without it would be weaker than the file says */
+    GAP_GRANTS,
+    GAP_HARMLESS, /* other platforms, or srt's internals */
+};
+
+/* srt's keys that cordon does not carry out. */
+static const struct {
+    enum gap gap;
+    const char *names;
+} srt_gaps[] = {
+    { GAP_RESTRICTS, "network.askRead network.askWrite network.denyRead network.denyWrite "
+                     "network.mitmProxy network.parentProxy network.refuseOpaqueTunnels "
+                     "network.requireHostMatch network.stripResponseHeaders "
+                     "network.ambiguousRequestTarget" },
+    { GAP_GRANTS, "network.allowRead network.allowWrite network.allowPlaintextHeaderSet "
+                  "filesystem.default allowNestedUserNamespaces git" },
+    { GAP_HARMLESS, "default network.default network.allowLocalPorts network.deniedDomainReasons "
+                    "allowPty windows seccomp javaAgentJarPath" },
+};
+
+static bool says_nothing(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    return json_is_false(value) || (json_is_array(value) && json_array_size(value) == 0) ||
+           (json_is_object(value) && json_object_size(value) == 0) ||
+           (text && text_is(text, "deny"));
+}
+
+static int srt_gap(struct settings *s, const struct origin *origin, enum gap gap,
+                   const json_t *value, struct err *err)
+{
+    const char *text = json_string_value(value);
+    if (text_is(origin->key, "default") && text && text_is(text, "allow"))
+        return err_set(err, EINVAL, "%s: default: \"allow\" is not supported on Linux",
+                       origin->file);
+    if (gap == GAP_RESTRICTS && (text || !says_nothing(value)))
+        return err_set(err, ENOTSUP, "%s: %s: cordon cannot enforce this key, so nothing runs",
+                       origin->file, origin->key);
+    if (gap == GAP_GRANTS && !says_nothing(value))
+        note_add(s, (struct note){ "unsupported-key", false, true, *origin,
+                                   "cordon does not have this key; what it allows stays blocked",
+                                   "remove it" });
+    return 0;
+}
+
+static const char *nearest(const struct origin *origin, const char *word, bool ours)
+{
+    bool srt = origin->scope == SCOPE_SRT;
+    size_t len = strlen(word), slips = ours ? (len + 2) / 4 : len >= 12 ? 2 : len / 6;
+    slips = slips > 4 ? 4 : slips;
+    const char *section = key_nearest_section(word, slips > 2 ? 2 : slips);
+    if (section && !text_is(section, "cordon"))
+        return srt ? text_after(section, "sandbox.") : section;
+    enum key key = key_nearest(word, srt, slips);
+    return key == KEY_COUNT ? NULL : key_name(key, srt);
+}
+
+int unknown_key(struct settings *s, const struct origin *origin, const char *word,
+                const json_t *value, struct err *err)
+{
+    bool srt = origin->scope == SCOPE_SRT;
+    for (size_t i = 0; srt && i < COUNT(srt_gaps); i++)
+        if (text_among(origin->key, srt_gaps[i].names))
+            return srt_gap(s, origin, srt_gaps[i].gap, value, err);
+    if (srt && text_after(origin->key, "credentials."))
+        return err_set(err, EINVAL, "%s: %s: unknown key", origin->file, origin->key);
+
+    /* JSON has no comments, so people write "_comment", "$schema" or "//". Claude Code also
+     * takes disableAutoMode at the top level, where it only affects a mode that cordon lacks. */
+    if (strchr("_$/#", word[0]) || text_among(word, "comment description disableAutoMode"))
+        return 0;
+    bool ours = srt || text_after(origin->key, "sandbox.") || text_after(origin->key, "cordon.");
+    const char *meant = nearest(origin, word, ours);
+    if (!meant && !ours)
+        return 0;
+
+    const char *message = "unknown key, so it does nothing", *fix = "remove it";
+    if (meant) {
+        message = arena_printf(s->arena, "%s; did you mean %s?", message, meant);
+        fix = arena_printf(s->arena, "write it as %s, one nested object for each dot", meant);
+    }
+    enum key key = meant ? key_find(meant, srt) : KEY_COUNT;
+    bool matters = meant && (key == KEY_COUNT || !(key_info(key)->flags & KEY_NO_EFFECT));
+    note_add(s, (struct note){ "unknown-key", matters, true, *origin, message, fix });
+    return 0;
+}

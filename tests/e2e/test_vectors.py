@@ -1,0 +1,40 @@
+"""The path and domain vectors, through `cordon why`."""
+import os
+from pathlib import Path
+
+import pytest
+from world import vectors
+
+
+def cases(name):
+    return pytest.mark.parametrize("case", vectors(name), ids=lambda case: case["id"])
+
+
+def arrange(w, case):
+    w.host("git init -q")
+    w.trust()
+    w.settings(**case["settings"])
+
+
+def arrange_path(w, case):
+    arrange(w, case)
+    path = Path(case["path"])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if case["access"] == "read" and not os.path.lexists(path):
+        path.write_text("content\n")
+    return path
+
+
+@cases("paths")
+def test_path_verdict(w, case):
+    path = arrange_path(w, case)
+    answer = w.query("why", case["access"], path)
+    assert answer["verdict"] == ("allow" if case["allowed"] else "deny"), case["why"]
+
+
+@cases("domains")
+def test_domain_verdict(w, case):
+    arrange(w, case)
+    host = f"[{case['host']}]" if ":" in case["host"] else case["host"]
+    answer = w.query("why", "connect", f"{host}:{case['port']}")
+    assert answer["verdict"] == case["verdict"], case["why"]
