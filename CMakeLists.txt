@@ -31,7 +31,9 @@ endfunction()
 
 cordon_layer(base)
 
-cordon_layer(policy cordon_base)
+cordon_layer(shell cordon_base)
+
+cordon_layer(policy cordon_shell)
 
 cordon_layer(record cordon_policy PkgConfig::JANSSON)
 

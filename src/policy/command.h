@@ -1,0 +1,61 @@
+/* command: where a shell line runs, and whether it may.
+ *
+ * `cordon -c`, `explain`, `verify` and the hooks all ask here. Trust: the line is chosen by the
+ * agent. What is not understood stays in the sandbox and is approved by no pattern. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* Another input of the agent's tool call, for rules such as Bash(run_in_background:true). */
+struct tool_input {
+    const char *name, *value;
+};
+
+struct line_request {
+    const char *line;
+    const char *cwd; /* canonical; NULL is the project */
+    bool retry;      /* dangerouslyDisableSandbox */
+    struct VEC(struct tool_input) inputs;
+    /* path_resolve, or NULL to take paths as they are written. */
+    char *(*resolve)(struct arena *arena, const char *dir, const char *path, struct strings *links);
+};
+
+/* What excludedCommands makes of a line. Only the first frees it. */
+enum coverage {
+    EVERY_PART_MATCHED_PATTERN,
+    COMPOUND_NOT_FULLY_COVERED,
+    NOT_COVERED,
+    SHAPE_STAYS_SANDBOXED,
+    UNPARSEABLE,
+    NO_PARTS,
+};
+
+/* One command of the line, however deeply nested. */
+struct line_part {
+    const char *text;               /* its words, as patterns see them */
+    const char *program;            /* the name behind any wrappers; NULL if there is none */
+    const struct origin *exclusion; /* the entry that covers it, or NULL */
+};
+
+struct line_decision {
+    bool on_host;
+    bool is_retry;
+    enum coverage coverage;
+    struct VEC(struct line_part) parts;
+    const char *placement_reason;
+    const char *near_miss; /* how an exclusion nearly applied and what to change, or NULL */
+
+    enum verdict permission;
+    const struct origin *rule; /* the rule that decided, if one did */
+    const char *permission_reason;
+    /* The narrowest allow rules that together would approve the line. Empty if none can. */
+    struct strings fixes;
+};
+
+struct line_decision policy_decide_line(struct arena *arena, const struct policy *policy,
+                                        const struct line_request *request);
+
+const char *coverage_name(enum coverage coverage);
+
+/* Whether the pattern of a Bash(...) rule or an exclusion matches the text of one command. */
+bool command_pattern_matches(const char *pattern, const char *text);

@@ -1,0 +1,71 @@
+#include "policy/command/getopt.h"
+
+#include <string.h>
+
+static bool find(const struct argument *argument, struct option_set set, bool abbreviated)
+{
+    if (argument->letter)
+        return set.letters && strchr(set.letters, argument->letter);
+    size_t len = argument->name ? strcspn(argument->name, "=") : 0;
+    for (const char *name = set.names; len && name && *name;) {
+        size_t span = strcspn(name, " ");
+        if ((abbreviated ? len <= span : len == span) && memcmp(name, argument->name, len) == 0)
+            return true;
+        name += span + (name[span] == ' ');
+    }
+    return false;
+}
+
+bool option_in(const struct argument *argument, struct option_set set)
+{
+    return find(argument, set, true);
+}
+
+static void take_next_word(struct scanner *scanner, struct argument *out)
+{
+    if (scanner->at + 1 < scanner->argv.count) {
+        out->word = scanner->argv.words[++scanner->at];
+        out->value = out->word->value;
+    }
+}
+
+static void next_letter(struct scanner *scanner, struct argument *out)
+{
+    *out = (struct argument){ .letter = *scanner->cluster++,
+                              .word = scanner->argv.words[scanner->at] };
+    if (!find(out, scanner->valued, false))
+        return;
+    if (*scanner->cluster)
+        out->value = scanner->cluster;
+    else
+        take_next_word(scanner, out);
+    scanner->cluster = NULL;
+}
+
+bool scanner_next(struct scanner *scanner, struct argument *out)
+{
+    while (!scanner->cluster || !*scanner->cluster) {
+        if (scanner->at + 1 >= scanner->argv.count)
+            return false;
+        *out = (struct argument){ .word = scanner->argv.words[++scanner->at] };
+        const char *text = out->word->value;
+        if (scanner->options_ended || text[0] != '-' || !text[1]) {
+            out->value = text;
+            return true;
+        }
+        if (text[1] != '-') {
+            scanner->cluster = text + 1;
+        } else if (!text[2]) {
+            scanner->options_ended = true;
+        } else {
+            const char *equals = strchr(text, '=');
+            out->name = text + 2;
+            out->value = equals ? equals + 1 : NULL;
+            if (!equals && find(out, scanner->valued, scanner->abbreviated))
+                take_next_word(scanner, out);
+            return true;
+        }
+    }
+    next_letter(scanner, out);
+    return true;
+}
