@@ -9,5 +9,6 @@
 typedef int command_fn(struct arena *arena, const struct options *options, struct err *err);
 
 command_fn command_trust;
+command_fn command_explain;
 command_fn command_version;
 command_fn command_why;

@@ -14,6 +14,8 @@ static const struct command {
     const char *usage, *summary;
 } commands[] = {
     /* clang-format off */
+    { "explain", command_explain, OPTIONS_POLICY | OPTIONS_LINE | OPTIONS_EXPLAIN, "explain LINE",
+      "what -c would do with a line, and why" },
     { "why", command_why, OPTIONS_POLICY, "why ACCESS TARGET",
       "the verdict for a read, write, connect or env" },
     { "trust", command_trust, OPTIONS_POLICY | OPTIONS_TRUST, "trust",

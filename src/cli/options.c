@@ -38,6 +38,8 @@ static const struct flag {
     { "--trust-project", NULL, OPTIONS_POLICY, SWITCH, FIELD(trust_project),
       "trust the project's settings for this call" },
 
+    { "--ticket", NULL, OPTIONS_EXPLAIN, SWITCH, FIELD(ticket),
+      "print KEY=value lines for an exclusion request" },
     { "--unsandboxed", NULL, OPTIONS_LINE, SWITCH, FIELD(unsandboxed),
       "retry the line outside the sandbox" },
     { "--yes", NULL, OPTIONS_LINE | OPTIONS_RUN, SWITCH, FIELD(yes),

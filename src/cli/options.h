@@ -17,6 +17,7 @@ struct options {
     const char *srt_settings;
     bool trust_project;
 
+    bool ticket;
     bool unsandboxed;
     bool yes;
     const char *isolation;
@@ -37,6 +38,7 @@ enum option_group {
     OPTIONS_LINE = 1 << 1,    /* about one shell line */
     OPTIONS_RUN = 1 << 2,     /* how the sandbox runs and reports */
     OPTIONS_PROGRAM = 1 << 3, /* no flags: everything from the first operand on is a program's */
+    OPTIONS_EXPLAIN = 1 << 20,
     OPTIONS_TRUST = 1 << 8,
 };
 

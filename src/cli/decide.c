@@ -1,0 +1,42 @@
+#include "cli/decide.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+struct line_request cli_line_request(struct arena *arena, const char *line, bool retry)
+{
+    char cwd[PATH_MAX];
+    /* A directory that has been removed is in no working directory, and neither is "/". */
+    return (struct line_request){ .line = line,
+                                  .retry = retry,
+                                  .resolve = path_resolve,
+                                  .cwd = getcwd(cwd, sizeof cwd) ? arena_strdup(arena, cwd) : "/" };
+}
+
+const char *cli_show_rule(const struct settings *settings, const struct origin *rule)
+{
+    return arena_printf(settings->arena, "\"%s\" in %s", rule->text,
+                        settings_show_origin(settings, rule));
+}
+
+const char *cli_show_permission(const struct settings *settings,
+                                const struct line_decision *decision)
+{
+    if (!decision->rule)
+        return decision->permission_reason;
+    return arena_printf(settings->arena, "%s, by %s", decision->permission_reason,
+                        cli_show_rule(settings, decision->rule));
+}
+
+const char *cli_show_fixes(struct arena *arena, const struct line_decision *decision)
+{
+    AUTO_BUF struct buf text = { 0 };
+    vec_each (fix, &decision->fixes) {
+        buf_printf(&text, "%scordon allow rule ", text.len ? " && " : "");
+        text_shell_quote(&text, *fix);
+    }
+    return arena_strdup(arena, buf_str(&text));
+}

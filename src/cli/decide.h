@@ -1,0 +1,16 @@
+/* decide: the decision on a line as -c, explain and the hooks ask for it and put it into words. */
+#pragma once
+
+#include "policy/command.h"
+#include "settings/settings.h"
+
+/* A request for `line` as run in the current directory. */
+struct line_request cli_line_request(struct arena *arena, const char *line, bool retry);
+
+/* `"Bash(wget *)" in FILE (KEY)` */
+const char *cli_show_rule(const struct settings *settings, const struct origin *rule);
+/* The reason for the permission, with the rule if one decided. */
+const char *cli_show_permission(const struct settings *settings,
+                                const struct line_decision *decision);
+/* The commands that save the decision's fixes; "" if it has none. */
+const char *cli_show_fixes(struct arena *arena, const struct line_decision *decision);

@@ -1,0 +1,109 @@
+/* cordon explain: what -c would do with a line, and why. */
+#include "cli/explain.h"
+
+#include "base/path.h"
+#include "cli/commands.h"
+#include "cli/load.h"
+#include "cli/screen.h"
+#include "record/json.h"
+
+#include <errno.h>
+
+enum {
+    TEXT_COLUMN = 14
+};
+
+struct line_decision explain_decide(const struct settings *settings, const struct options *options,
+                                    const char *line)
+{
+    struct line_request request = cli_line_request(settings->arena, line, options->unsandboxed);
+    /* Asked from elsewhere about a project, the question is about a line run in its root. */
+    bool inside = false;
+    vec_each (dir, &settings->policy.commands.working_dirs)
+        inside |= path_below(request.cwd, *dir) != NULL;
+    if (!inside)
+        request.cwd = NULL;
+    return policy_decide_line(settings->arena, &settings->policy, &request);
+}
+
+static json_t *source_json(const struct settings *settings, const struct origin *rule)
+{
+    return json_text(rule ? settings_show_origin(settings, rule) : NULL);
+}
+
+static void print_json(const struct settings *settings, const struct line_decision *decision)
+{
+    json_t *parts = json_array(), *fixes = json_array();
+    vec_each (part, &decision->parts)
+        json_array_append_new(parts,
+                              json_pack("{so sb so so}", "text", json_text(part->text), "covered",
+                                        part->exclusion != NULL, "pattern",
+                                        json_text(part->exclusion ? part->exclusion->text : NULL),
+                                        "source", source_json(settings, part->exclusion)));
+    vec_each (fix, &decision->fixes)
+        json_array_append_new(fixes, json_text(*fix));
+    const char *reason = arena_printf(settings->arena, "%s; %s", decision->placement_reason,
+                                      cli_show_permission(settings, decision));
+    screen_json(json_pack(
+        "{ss ss ss so so sb so so so so}", "placement", decision->on_host ? "host" : "sandbox",
+        "permission", verdict_name(decision->permission), "verdict",
+        coverage_name(decision->coverage), "parts", parts, "reason", json_text(reason), "retry",
+        decision->is_retry, "rule", json_text(decision->rule ? decision->rule->text : NULL),
+        "source", source_json(settings, decision->rule), "hint", json_text(decision->near_miss),
+        "allow_rules", fixes));
+}
+
+static void print_answer(struct screen *screen, const char *label, enum style style,
+                         const char *answer, const char *reason)
+{
+    screen_put(screen, BOLD, "%s", label);
+    screen_tab(screen, TEXT_COLUMN);
+    screen_put(screen, style, "%s", answer);
+    screen_put(screen, PLAIN, ": ");
+    screen_wrap(screen, PLAIN, "%s", reason);
+    screen_end(screen);
+}
+
+static void print_text(const struct settings *settings, const struct line_decision *decision)
+{
+    static const enum style styles[] = {
+        [VERDICT_DENY] = RED,
+        [VERDICT_ASK] = YELLOW,
+        [VERDICT_ALLOW] = GREEN,
+    };
+    struct screen screen = { 0 };
+    print_answer(&screen, "Placement", decision->on_host ? YELLOW : GREEN,
+                 decision->on_host ? "host" : "sandbox", decision->placement_reason);
+    vec_each (part, &decision->parts) {
+        screen_field(&screen, part->exclusion ? "covered" : "uncovered", TEXT_COLUMN, part->text);
+        if (part->exclusion)
+            screen_field(&screen, "  by", TEXT_COLUMN, cli_show_rule(settings, part->exclusion));
+    }
+    screen_field(&screen, "hint", TEXT_COLUMN, decision->near_miss ? decision->near_miss : "");
+
+    print_answer(&screen, "Permission", styles[decision->permission],
+                 verdict_name(decision->permission), decision->permission_reason);
+    if (decision->rule)
+        screen_field(&screen, "rule", TEXT_COLUMN, cli_show_rule(settings, decision->rule));
+    screen_field(&screen, "to allow", TEXT_COLUMN, cli_show_fixes(settings->arena, decision));
+}
+
+int command_explain(struct arena *arena, const struct options *options, struct err *err)
+{
+    if (options->operands.len + (options->line != NULL) > 1)
+        return err_set(err, EINVAL, "explain takes one line; put it in quotes");
+    const char *line = options->operands.len ? options->operands.items[0] : options->line;
+    if (options->ticket)
+        return explain_ticket(arena, options, line, err);
+    if (!line)
+        return err_set(err, EINVAL, "usage: cordon explain [OPTIONS] LINE");
+
+    struct settings settings;
+    if (cli_load(arena, options, &settings, err) < 0)
+        return err_result(err);
+    if (!options->quiet)
+        cli_print_warnings(&settings);
+    struct line_decision decision = explain_decide(&settings, options, line);
+    (options->json ? print_json : print_text)(&settings, &decision);
+    return 0;
+}
