@@ -8,6 +8,8 @@
 
 typedef int command_fn(struct arena *arena, const struct options *options, struct err *err);
 
+command_fn command_allow;
+command_fn command_mode;
 command_fn command_trust;
 command_fn command_explain;
 command_fn command_version;

@@ -51,6 +51,9 @@ static const struct flag {
     { "--trace", NULL, OPTIONS_RUN, SWITCH, FIELD(trace), "also report denied reads" },
     { "--quiet", NULL, 0, SWITCH, FIELD(quiet), "no report or warnings on stderr" },
 
+    { "--scope", "SCOPE", OPTIONS_CHANGE, VALUE, FIELD(scope),
+      "the file to change: local, project or user" },
+    { "--glob", NULL, OPTIONS_ALLOW, SWITCH, FIELD(glob), "the path is a pattern" },
     { "--revoke", NULL, OPTIONS_TRUST, SWITCH, FIELD(revoke), "remove cordon's record of trust" },
 
     { "--json", NULL, 0, SWITCH, FIELD(json), "machine-readable output" },

@@ -26,6 +26,8 @@ struct options {
     bool quiet;
 
     bool revoke;
+    const char *scope;
+    bool glob;
 
     bool json;
     bool help;
@@ -40,6 +42,8 @@ enum option_group {
     OPTIONS_PROGRAM = 1 << 3, /* no flags: everything from the first operand on is a program's */
     OPTIONS_EXPLAIN = 1 << 20,
     OPTIONS_TRUST = 1 << 8,
+    OPTIONS_CHANGE = 1 << 9, /* which file to change */
+    OPTIONS_ALLOW = 1 << 10,
 };
 
 int options_parse(struct arena *arena, char **argv, unsigned groups, struct options *out,

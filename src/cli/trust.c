@@ -1,5 +1,6 @@
 /* cordon trust: accept what this project's settings loosen, or take that back. */
 #include "settings/trust.h"
+#include "cli/change.h"
 #include "cli/commands.h"
 #include "cli/load.h"
 #include "cli/screen.h"
@@ -47,9 +48,10 @@ int command_trust(struct arena *arena, const struct options *options, struct err
     /* Taking trust back must work even if the project's files are broken. */
     if (options->revoke)
         request.setting_sources = "";
-    if (settings_load(arena, &request, &settings, err) < 0 ||
-        trust_set(&settings, !options->revoke, err) < 0)
+    if (settings_load(arena, &request, &settings, err) < 0)
         return err_result(err);
+    if (trust_set(&settings, !options->revoke, err) < 0)
+        return change_failed(err);
 
     bool trusted = !options->revoke || trust_recorded_by_claude(&settings);
     if (options->json)

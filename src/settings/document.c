@@ -9,6 +9,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#define UTF8_MARK "\xef\xbb\xbf"
+
 /* Opening without blocking makes a pipe that nobody writes to read as empty. */
 static int read_pipe(const char *path, struct buf *bytes)
 {
@@ -64,19 +66,48 @@ static void from_utf16(const uint8_t *bytes, size_t len, bool big_endian, struct
 }
 
 /* A settings file starts with ASCII, so a zero in the first two bytes gives UTF-16 away. */
-static enum encoding decode(const struct buf *bytes, struct buf *out)
+static struct encoding decode(const struct buf *bytes, struct buf *out)
 {
     const uint8_t *at = (const uint8_t *)buf_str(bytes);
     if (bytes->len >= 2) {
-        bool big_endian = (at[0] == 0xfe && at[1] == 0xff) || (!at[0] && at[1]);
-        if (big_endian || (at[0] == 0xff && at[1] == 0xfe) || (at[0] && !at[1])) {
-            from_utf16(at, bytes->len, big_endian, out);
-            return ENCODING_UTF16;
+        bool marked = (at[0] == 0xfe && at[1] == 0xff) || (at[0] == 0xff && at[1] == 0xfe);
+        if (marked || !at[0] != !at[1]) {
+            struct encoding encoding = { true, at[0] == 0xfe || !at[0], marked };
+            from_utf16(at, bytes->len, encoding.big_endian, out);
+            return encoding;
         }
     }
-    size_t mark = text_after(buf_str(bytes), "\xef\xbb\xbf") ? 3 : 0;
+    size_t mark = text_after(buf_str(bytes), UTF8_MARK) ? strlen(UTF8_MARK) : 0;
     buf_add(out, at + mark, bytes->len - mark);
-    return mark ? ENCODING_UTF8_BOM : ENCODING_UTF8;
+    return (struct encoding){ .marked = mark > 0 };
+}
+
+static void put_unit(struct buf *out, uint32_t unit, bool big_endian)
+{
+    buf_putc(out, (char)(big_endian ? unit >> 8 : unit));
+    buf_putc(out, (char)(big_endian ? unit : unit >> 8));
+}
+
+void document_encode(struct encoding encoding, const struct buf *text, struct buf *out)
+{
+    if (!encoding.utf16) {
+        buf_printf(out, "%s%s", encoding.marked ? UTF8_MARK : "", buf_str(text));
+        return;
+    }
+    if (encoding.marked)
+        put_unit(out, 0xfeff, encoding.big_endian);
+    for (size_t at = 0; at < text->len;) {
+        uint32_t point;
+        size_t size = text_decode(text->data + at, text->len - at, &point);
+        at += size ? size : 1;
+        if (size == 4)
+            put_unit(out, 0xd800 | (point - 0x10000) >> 10, encoding.big_endian);
+        put_unit(out,
+                 size == 4 ? 0xdc00 | (point & 0x3ff)
+                 : size    ? point
+                           : 0xfffd,
+                 encoding.big_endian);
+    }
 }
 
 static int fault_at(const char *name, const struct document *document, size_t offset,
@@ -173,8 +204,8 @@ int document_parse(const char *name, const struct buf *bytes, bool (*matters)(co
 {
     *out = (struct document){ 0 };
     out->encoding = decode(bytes, &out->text);
-    if (out->encoding != ENCODING_UTF8)
-        out->forgiven = out->encoding == ENCODING_UTF16 ? "UTF-16" : "a byte order mark";
+    if (out->encoding.utf16 || out->encoding.marked)
+        out->forgiven = out->encoding.utf16 ? "UTF-16" : "a byte order mark";
     buf_add(&out->strict, buf_str(&out->text), out->text.len);
 
     const char *text = buf_str(&out->strict);

@@ -13,17 +13,16 @@ enum {
     DOCUMENT_DEPTH_MAX = 64,
 };
 
-enum encoding {
-    ENCODING_UTF8,
-    ENCODING_UTF8_BOM,
-    ENCODING_UTF16,
+struct encoding {
+    bool utf16, big_endian;
+    bool marked; /* it starts with a byte order mark */
 };
 
 struct document {
     struct buf text;   /* UTF-8, without a byte order mark */
     struct buf strict; /* the same length, with comments and trailing commas blanked */
     json_t *root;      /* an object; NULL if there is nothing but blanks and comments */
-    enum encoding encoding;
+    struct encoding encoding;
     const char *forgiven; /* the first thing that strict JSON would refuse, or NULL */
 };
 
@@ -36,5 +35,8 @@ int document_read(const char *path, bool pipes, struct buf *bytes, struct err *e
  * be lost, but only inside the top-level members that `matters` accepts (NULL: all). */
 int document_parse(const char *name, const struct buf *bytes, bool (*matters)(const char *key),
                    struct document *out, struct err *err);
+
+/* Turns UTF-8 `text` back into the bytes of a file. */
+void document_encode(struct encoding encoding, const struct buf *text, struct buf *out);
 
 void document_free(struct document *document);

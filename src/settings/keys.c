@@ -121,6 +121,11 @@ bool key_is_section(const char *name, bool srt)
     return false;
 }
 
+bool key_is_top_level(const char *name)
+{
+    return key_is_section(name, false) || key_find(name, false) != KEY_COUNT;
+}
+
 static const char *last_word(const char *name)
 {
     const char *dot = strrchr(name, '.');

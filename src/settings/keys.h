@@ -122,5 +122,7 @@ enum key key_nearest(const char *name, bool srt, size_t slips);
 
 /* Whether `name` is an object that holds keys, such as "sandbox.network". */
 bool key_is_section(const char *name, bool srt);
+/* Whether cordon reads this top-level member of a Claude Code file. */
+bool key_is_top_level(const char *name);
 /* The same as key_nearest, for sections. NULL if there is none. */
 const char *key_nearest_section(const char *name, size_t slips);

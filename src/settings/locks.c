@@ -108,7 +108,7 @@ static void keep_strictest(struct settings *s)
         vec_each (entry, &s->entries)
             if (strict && entry->key == strict->key && entry->number != strict->number &&
                 entry_in(entry, exceptions[i].beats))
-                entry_drop(entry, DROP_OVERRIDDEN, "the stricter value wins", &strict->origin);
+                entry_drop(entry, DROP_OVERRIDDEN, "overridden", &strict->origin);
     }
 }
 

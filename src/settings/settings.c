@@ -76,3 +76,11 @@ const char *settings_show_origin(const struct settings *settings, const struct o
     const char *file = settings_show_path(settings, origin->file);
     return origin->key ? arena_printf(settings->arena, "%s (%s)", file, origin->key) : file;
 }
+
+const char *settings_show_drop(const struct settings *settings, const struct entry *entry)
+{
+    if (!entry->dropped_by)
+        return entry->drop_reason;
+    return arena_printf(settings->arena, "%s by %s", entry->drop_reason,
+                        settings_show_origin(settings, entry->dropped_by));
+}

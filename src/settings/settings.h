@@ -133,3 +133,5 @@ bool entry_repeats(const struct entry *entry);
 /* A path as a person would write it; "FILE (KEY)" for an origin. */
 const char *settings_show_path(const struct settings *settings, const char *path);
 const char *settings_show_origin(const struct settings *settings, const struct origin *origin);
+/* Why a dropped entry does not count. */
+const char *settings_show_drop(const struct settings *settings, const struct entry *entry);

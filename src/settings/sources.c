@@ -23,17 +23,12 @@ static struct source *add_source(struct settings *s, enum scope scope, const cha
     return source;
 }
 
-static bool key_matters(const char *name)
-{
-    return key_is_section(name, false) || key_find(name, false) != KEY_COUNT;
-}
-
 static int load_bytes(struct settings *s, struct source *source, const struct buf *bytes,
                       struct err *err)
 {
     bool srt = source->scope == SCOPE_SRT;
     AUTO_DOCUMENT struct document document = { 0 };
-    if (document_parse(source->file, bytes, srt ? NULL : key_matters, &document, err) < 0)
+    if (document_parse(source->file, bytes, srt ? NULL : key_is_top_level, &document, err) < 0)
         return err_result(err);
     source->exists = true;
     source->forgiven = document.forgiven;

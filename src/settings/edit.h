@@ -1,0 +1,30 @@
+/* edit: make one change to the settings, so that it is in force from the next command.
+ *
+ * The change is tried on a draft first. If a lock, a scope's limits or missing trust would void it
+ * in one file, the next is tried, and if none will do nothing is written. The file is replaced in
+ * one step and keeps everything else: comments, layout, encoding and mode. */
+#pragma once
+
+#include "settings/settings.h"
+
+/* To save an approval: { KEY_ALLOW, "Bash(make *)" } or { KEY_ALLOW, "WebFetch(domain:a.test)" }.
+ */
+struct edit {
+    enum key key;
+    const char *item; /* added to a list; NULL for a boolean */
+    bool on;
+    unsigned scopes; /* the SCOPE_BITs of the files to try; 0 is local, then user */
+};
+
+struct edit_result {
+    const char *file; /* where it is now in force */
+    enum scope scope;
+    bool changed; /* false: it already was */
+};
+
+int settings_edit(struct arena *arena, const struct settings_request *request,
+                  const struct edit *edit, struct edit_result *out, struct err *err);
+
+/* Writes a new file whole; -EEXIST if there is one. */
+int settings_create(const struct settings *settings, const struct source *source,
+                    const struct buf *bytes, struct err *err);
