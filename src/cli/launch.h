@@ -1,0 +1,25 @@
+/* launch: what every subcommand that runs something in the sandbox shares. */
+#pragma once
+
+#include "cli/options.h"
+#include "record/report.h"
+#include "settings/settings.h"
+
+/* Checks the flags of a run and opens its --report file, before anything is decided. */
+struct launch {
+    const struct settings *settings;
+    const struct options *options;
+    struct report *report;
+    int report_file;
+};
+
+int launch_begin(struct launch *launch, const struct settings *settings,
+                 const struct options *options, const char *line, struct err *err);
+
+/* Runs the program in the sandbox and fills in the report. Returns its status, or a negative
+ * errno if nothing ran. */
+int launch_sandboxed(struct launch *launch, const char *const *argv, struct err *err);
+
+/* Ends a run, sandboxed or not: records `status`, prints the report and writes --report.
+ * Returns `status`. */
+int launch_end(struct launch *launch, int status);
