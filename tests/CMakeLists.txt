@@ -19,3 +19,6 @@ foreach(program ${programs})
     add_executable(${name} ${program})
     target_link_libraries(${name} PRIVATE Threads::Threads)
 endforeach()
+
+add_executable(parse_files slow/parse_files.c)
+target_link_libraries(parse_files PRIVATE cordon_shell)

@@ -161,6 +161,9 @@ static const struct compound *find_compound(struct parser *p)
 /* The first word names the coprocess only if a compound command follows it. */
 static void parse_coproc(struct parser *p)
 {
+    /* Bash 5.2 prints a substitution and reads it again, which makes COPROC the command. */
+    if (p->in_substitution)
+        parser_doubt(p, DOUBT_NAME);
     if (!find_compound(p)) {
         struct parser ahead = *p;
         for (; !parser_ends_word(&ahead); ahead.at++)
