@@ -222,6 +222,9 @@ static int collect_value(struct settings *s, struct entry entry, const json_t *v
     const char *cause = readers[key_info(entry.key)->type](s, entry, value);
     if (!cause && entry.origin.scope == SCOPE_SRT)
         cause = srt_entry_fault(&s->entries.items[before]);
+    if (before >= SETTINGS_ENTRIES_MAX)
+        return err_set(err, E2BIG, "%s: %s: the settings pass the limit of %d entries",
+                       entry.origin.file, entry.origin.key, SETTINGS_ENTRIES_MAX);
     return cause ? fault(s, entry, cause, s->entries.len > before, err) : 0;
 }
 

@@ -164,15 +164,46 @@ static int make_strict(const char *name, struct document *document, struct err *
     return 0;
 }
 
+/* The start of the token that holds `offset`. */
+static size_t token_start(const char *text, size_t offset)
+{
+    for (size_t at = 0, end;; at = end) {
+        at = span_skip_space(text, at);
+        size_t word = strcspn(text + at, "{}[]:,\" \t\r\n");
+        end = text[at] == '"' ? span_skip_string(text, at) : at + (word ? word : 1);
+        if (end > offset || !text[at])
+            return at;
+    }
+}
+
+/* Other languages' spellings, where the parser's own words would not help. */
+static const char *advice_for(const char *token)
+{
+    if (*token == '\'' || text_after(token, "“") || text_after(token, "”"))
+        return "; JSON takes plain double quotes";
+    if (*token == '#')
+        return "; a comment starts with //";
+    return text_after(token, "\xc2\xa0") ? "; this is a no-break space, not a plain one" : "";
+}
+
 /* Jansson's position is the end of the token that it could not take. */
 static int syntax_fault(const char *name, const struct document *document, size_t from,
                         const json_error_t *error, struct err *err)
 {
+    const char *text = document->strict.data;
     size_t end = from + (size_t)error->position;
     enum json_error_code code = json_error_code(error);
-    bool past_token = code != json_error_premature_end_of_input && code != json_error_invalid_utf8;
-    const char *cause = code == json_error_null_character ? "a string holds \\u0000" : error->text;
-    return fault_at(name, document, end - (past_token && end > 0), cause, err);
+    if (code == json_error_invalid_utf8)
+        return fault_at(name, document, end, "not valid text; save the file as UTF-8", err);
+    if (code == json_error_premature_end_of_input || end == 0)
+        return fault_at(name, document, end, error->text, err);
+
+    size_t start = token_start(text, end - 1);
+    AUTO_BUF struct buf cause = { 0 };
+    buf_printf(&cause, "%s%s",
+               code == json_error_null_character ? "a string holds \\u0000" : error->text,
+               advice_for(text + start));
+    return fault_at(name, document, start, cause.data, err);
 }
 
 /* The text is known to be JSON, with a key given twice somewhere. */

@@ -4,6 +4,9 @@
 #include "base/text.h"
 #include "settings/stages.h"
 
+#include <ctype.h>
+#include <unistd.h>
+
 static bool restricts(const struct entry *entry)
 {
     return key_info(entry->key)->flags & KEY_RESTRICTS;
@@ -144,6 +147,31 @@ static void add_from_scope(struct settings *s, struct entry *entry, const char *
     }
 }
 
+/* Spellings that a shell or another system would have taken for a different path. */
+static const char *likely_slip(const char *path)
+{
+    if (strchr(" \t", path[0]) || text_ends(path, " ") || text_ends(path, "\t"))
+        return "remove the blank at its start or end";
+    if (path[0] == '$' || path[0] == '%' || strstr(path, "${"))
+        return "variables are not expanded; write ~/ or the whole path";
+    if (text_after(path, "~\\") || text_after(path, ".\\"))
+        return "write / between the names";
+    if (path[0] == '~' && isalpha((unsigned char)path[1]) && strchr(path, '/'))
+        return "only ~/ is expanded; write the whole path";
+    /* The first byte of U+0300 to U+033F, the accents that macOS stores apart. */
+    if (strchr(path, '\xcc'))
+        return "its accents are separate characters; type the name again";
+    return NULL;
+}
+
+static void note_slip(struct settings *s, const struct entry *entry, const char *path)
+{
+    const char *fix = entry->second ? NULL : likely_slip(path);
+    if (fix && access(entry->rules.items[0].base, F_OK) < 0)
+        note_path(s, entry, "odd-path", true, arena_printf(s->arena, "names nothing: %s", fix),
+                  fix);
+}
+
 static void resolve(struct settings *s, struct entry *entry)
 {
     const char *path = entry->value + (entry_is_rule(entry) && entry->value[0] == '!');
@@ -157,6 +185,8 @@ static void resolve(struct settings *s, struct entry *entry)
         add_from_scope(s, entry, trim(s, entry, path));
     if (entry->rules.len == 0)
         entry_drop(entry, DROP_FAULT, "it names no path here", NULL);
+    else
+        note_slip(s, entry, path);
 }
 
 void paths_resolve(struct settings *s)

@@ -12,6 +12,10 @@
 
 #define SETTINGS_MANAGED_DIR "/etc/claude-code"
 
+enum {
+    SETTINGS_ENTRIES_MAX = 20000 /* some locks compare every grant with every deny */
+};
+
 /* Only `project` has a default: the current directory. */
 struct settings_request {
     const char *project;

@@ -1,0 +1,205 @@
+"""Settings files as people save them, and as they get them wrong."""
+import json
+import os
+
+import pytest
+
+USER = "~/.claude/settings.json"
+PLAIN = '{\n  "sandbox": {\n    "filesystem": {"denyRead": ["~/privé😀", "/srv/a//b"]}\n  }\n}\n'
+SRT = {"network": {"allowedDomains": [], "deniedDomains": []},
+       "filesystem": {"denyRead": ["~/private"], "allowWrite": [], "denyWrite": []}}
+
+
+def verdict(w, *question):
+    return w.query("why", *question)["verdict"]
+
+
+def failure(w, *flags):
+    result = w.cordon("why", *flags, "read", "/etc/hosts")
+    assert (result.returncode, result.stdout) == (125, "")
+    return result.stderr
+
+
+def warnings(w):
+    result = w.cordon("why", "read", "/etc/hosts")
+    assert result.returncode == 0, result.stderr
+    return result.stderr
+
+
+@pytest.mark.parametrize("content", [
+    *(PLAIN.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")),
+    PLAIN.replace("\n", "\r\n"),
+    PLAIN.replace("\n", " // it's a \"note\" /*\r"),
+    PLAIN.replace(": ", ": /* a, ] // */ "),
+    PLAIN.replace('"]}', '", /* last */ ],},'),
+    PLAIN.replace("{\n", '{"//": 1, "//": 2, "hooks": {"a": 1e3, "a": 99999999999999999999},', 1),
+    json.dumps(json.loads(PLAIN)),
+], ids=range(11))
+def test_every_spelling_reads_as_meant(w, content):
+    w.write(USER, content)
+    assert verdict(w, "read", "~/privé😀/k") == "deny"
+    assert verdict(w, "read", "/srv/a/b") == "deny"
+    assert verdict(w, "read", "/srv/a/c") == "allow"
+
+
+@pytest.mark.parametrize("content, place, cause", [
+    ('{\n  "sandbox": {}\n', "3:1", "'}' expected"),
+    ('{\n  "a": 1\n  "b": 2\n}', "3:3", "'}' expected"),
+    ('{\r\n  "é😀": tru\r\n}', "2:9", "invalid token"),
+    ('{\n  "é😀": tru\n}'.encode("utf-16"), "2:9", "invalid token"),
+    ("{\n  'a': 1}", "2:3", "double quotes"),
+    ("{\n  “a”: 1}", "2:3", "double quotes"),
+    ('{\n  # note\n}', "2:3", "//"),
+    ('{"a": [1,,]}', "1:10", "unexpected token"),
+    ('{"a": [,]}', "1:8", "unexpected token"),
+    ('{"a": "C:\\Users"}', "1:7", "invalid escape"),
+    ('{"a": "x\n"}', "1:7", "newline"),
+    ('{} {}', "1:4", "end of file expected"),
+    ('\n /* open', "2:2", "never closed"),
+    ('[]', "1:1", "expected a JSON object"),
+    (b'{"a": "caf\xe9"}', "1:11", "UTF-8"),
+    (b'{"a": 1\0}', "1:8", "NUL"),
+    ('{"sandbox": {},\n "sandbox": {}}', "2:2", "duplicate"),
+    ('{"permissions": {"deny": [],\n "deny": []}}', "2:2", "duplicate"),
+])
+def test_broken_file_is_named_with_line_and_column(w, content, place, cause):
+    w.write(USER, content)
+    message = failure(w)
+    assert f"/home/u/.claude/settings.json:{place}: " in message and cause in message
+
+
+@pytest.mark.parametrize("scope", ["managed", "local", "project", "user"])
+def test_broken_file_of_any_scope_stops_everything(w, scope):
+    w.write(w.settings_files[scope], "{")
+    assert f"{w.settings_files[scope]}:1:2" in failure(w)
+
+
+@pytest.mark.parametrize("content", ["", " \n", "// nothing yet\n", b"\xef\xbb\xbf"])
+def test_empty_file_is_fine_only_if_it_was_not_named(w, content):
+    path = w.write(USER, content)
+    assert warnings(w) == ""
+    assert "the file is empty" in failure(w, "--settings", path)
+
+
+def test_named_file_must_exist(w):
+    assert "/home/u/proj/typo.json: No such file" in failure(w, "--settings", "typo.json")
+
+
+@pytest.mark.parametrize("make, cause", [(os.mkdir, "directory"), (os.mkfifo, "regular file")])
+def test_other_things_in_a_files_place_are_refused_at_once(w, make, cause):
+    w.path(".claude").mkdir()
+    make(w.settings_files["project"])
+    assert cause in failure(w)
+
+
+def test_dangling_link_is_reported(w):
+    w.path("~/.claude").mkdir()
+    w.path(USER).symlink_to("gone")
+    assert "leads nowhere" in warnings(w)
+
+
+def test_size_limit_is_8_mib(w):
+    w.write(USER, PLAIN.encode().ljust(8 << 20))
+    assert verdict(w, "read", "/srv/a/b") == "deny"
+    w.write(USER, PLAIN.encode().ljust((8 << 20) + 1))
+    assert "limit of 8 MiB" in failure(w)
+
+
+def test_nesting_limit_is_64(w):
+    w.write(USER, '{"a":' + "[" * 63 + "]" * 63 + "}")
+    assert warnings(w) == ""
+    w.write(USER, '{"a":' + "[" * 64 + "]" * 64 + "}")
+    assert ":1:69: nested deeper than the limit of 64" in failure(w)
+
+
+def test_entry_limit_is_20000(w):
+    w.sandbox(network={"deniedDomains": [f"h{i}.test" for i in range(20000)]})
+    assert verdict(w, "connect", "h19999.test") == "deny"
+    w.sandbox(network={"deniedDomains": [f"h{i}.test" for i in range(20001)]})
+    assert "limit of 20000 entries" in failure(w)
+
+
+def test_path_limit_is_4095_bytes(w):
+    w.sandbox(filesystem={"denyRead": ["/a" * 2047 + "a"]})
+    assert warnings(w) == ""
+    w.sandbox(filesystem={"denyRead": ["/a" * 2048]})
+    assert "limit of 4095 bytes" in warnings(w)
+
+
+@pytest.mark.parametrize("content, meant", [
+    ({"sandbox": {"filesystem": {"denyReads": []}}}, "sandbox.filesystem.denyRead"),
+    ({"sandbox": {"network": {"allowed_domains": []}}}, "sandbox.network.allowedDomains"),
+    ({"sandbox": {"denyRead": []}}, "sandbox.filesystem.denyRead"),
+    ({"sandbox": {"fileSystem": {}}}, "sandbox.filesystem"),
+    ({"sandbox.excludedCommands": []}, "sandbox.excludedCommands"),
+    ({"sandbx": {}}, "sandbox"),
+    ({"permission": {}}, "permissions"),
+    ({"filesystem": {}}, "sandbox.filesystem"),
+])
+def test_unknown_key_is_answered_with_the_nearest(w, content, meant):
+    w.settings(user=content)
+    assert f"did you mean {meant}?" in warnings(w)
+
+
+def test_other_programs_keys_and_notes_are_left_alone(w):
+    w.settings(user={"model": "x", "env": {"deny": "1"}, "hooks": {}, "$schema": "",
+                     "sandbox": {"_note": "", "network": {"httpProxyPort": None}}})
+    assert warnings(w) == ""
+
+
+@pytest.mark.parametrize("sandbox, question, expected", [
+    ({"filesystem": {"denyRead": "/srv"}}, "read /srv/a", "deny"),
+    ({"filesystem": {"allowWrite": "/srv"}}, "write /srv/a", "deny"),
+    ({"filesystem": {"allowWrite": [7, "/srv"]}}, "write /srv/a", "allow"),
+    ({"filesystem": {"denyRead": [7], "allowWrite": ["/srv"]}}, "write /srv/a", "deny"),
+    ({"filesystem": {"disabled": "yes"}}, "write /srv/a", "deny"),
+    ({"network": {"strictAllowlist": 0}}, "connect a.test", "deny"),
+    ({"network": {"deniedDomains": [""], "allowedDomains": ["a.test"]}}, "connect a.test", "ask"),
+    ({"network": {"allowedDomains": ["https://a.test"]}}, "connect a.test", "ask"),
+    ({"credentials": {"envVars": [{"name": "TOK", "mode": "hide"}]}}, "env TOK", "deny"),
+    ({"credentials": {"files": [{"path": "/srv/k"}]}}, "read /srv/k", "deny"),
+])
+def test_mistyped_value_is_reported_and_read_strictly(w, sandbox, question, expected):
+    w.sandbox(**sandbox)
+    assert verdict(w, *question.split()) == expected
+    assert "~/.claude/settings.json (sandbox." in warnings(w)
+
+
+@pytest.mark.parametrize("path, advice", [
+    ("$HOME/.ssh", "not expanded"), ("~/${USER}", "not expanded"), ("~u/.ssh", "only ~/"),
+    (" ~/.ssh", "blank"), ("~\\.ssh", "write /"), ("~/prive\u0301", "accents"),
+])
+def test_path_that_another_system_would_understand_is_not_lost_in_silence(w, path, advice):
+    w.sandbox(filesystem={"denyRead": [path]})
+    assert advice in warnings(w)
+    w.write(path if path.startswith("~/") else f"~/.claude/{path}")
+    assert warnings(w) == ""
+
+
+def test_section_that_is_no_object_stops_everything(w):
+    w.settings(user={"sandbox": {"filesystem": ["/srv"]}})
+    assert "sandbox.filesystem: expected an object" in failure(w)
+
+
+def test_text_from_a_file_is_inert_on_the_terminal(w):
+    w.sandbox(**{"x\x1b[2J\n": 1})
+    assert "x\\x1b[2J\\n" in warnings(w)
+
+
+def test_srt_file_is_the_whole_policy(w):
+    w.sandbox(filesystem={"allowWrite": ["/srv"]})
+    w.settings(managed={"sandbox": {"filesystem": {"denyRead": ["/opt"], "allowWrite": ["/srv"]}}})
+    w.flags += ["--srt-settings", w.write("~/srt.json", json.dumps(SRT))]
+    assert verdict(w, "read", "~/public") == "allow"
+    for question in ("read ~/private/k", "read /opt/a", "write a", "write /srv/a", "connect a.test"):
+        assert verdict(w, *question.split()) == "deny", question
+
+
+@pytest.mark.parametrize("change, cause", [
+    ({"filesystem": {"denyRead": []}}, "filesystem.allowWrite is missing"),
+    ({"network": {"allowedDomains": ["*"], "deniedDomains": []}}, "only in deniedDomains"),
+    ({"network": {"allowedDomains": [7], "deniedDomains": []}}, "network.allowedDomains: 7"),
+    ({"network": {**SRT["network"], "mitmProxy": {"domains": ["a.test"]}}}, "cannot enforce"),
+])
+def test_fault_in_an_srt_file_stops_everything(w, change, cause):
+    assert cause in failure(w, "--srt-settings", json.dumps({**SRT, **change}))
