@@ -43,6 +43,8 @@ cordon_layer(ipc cordon_record)
 
 cordon_layer(sandbox cordon_ipc)
 
+cordon_layer(wire cordon_base)
+
 cordon_layer(cli cordon_settings cordon_record)
 
 add_executable(cordon src/cli/main.c)

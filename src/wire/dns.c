@@ -1,0 +1,79 @@
+#include "wire/dns.h"
+
+#include "wire/reader.h"
+
+#include <errno.h>
+
+enum {
+    FLAG_RESPONSE = 0x8000,
+    FLAG_OPCODE = 0x7800,
+    FLAG_AUTHORITATIVE = 0x0400,
+    FLAG_RECURSION_DESIRED = 0x0100,
+    FLAG_RECURSION_AVAILABLE = 0x0080,
+    CLASS_INTERNET = 1,
+    LABEL_MAX = 63,
+    NAME_TEXT_MAX = 253,
+    POINTER_TO_QUESTION = 0xc00c,
+    TTL_SECONDS = 60,
+};
+
+/* A question has nothing earlier to point at, so compression is refused with the long labels. */
+static bool read_name(struct reader *r, char name[256])
+{
+    for (size_t len = 0;;) {
+        struct reader label = reader_counted(r, 1);
+        if (label.left == 0)
+            return !label.truncated;
+        if (len > 0)
+            name[len++] = '.';
+        if (label.left > LABEL_MAX || len + label.left > NAME_TEXT_MAX ||
+            !reader_text(label, name + len, LABEL_MAX + 1) || strchr(name + len, '.'))
+            return false;
+        len += label.left;
+    }
+}
+
+int dns_parse_query(const void *packet, size_t len, struct dns_query *out)
+{
+    struct reader r = reader_of(packet, len);
+    *out = (struct dns_query){ 0 };
+    out->id = reader_be16(&r);
+    out->flags = reader_be16(&r);
+    uint16_t questions = reader_be16(&r);
+    reader_bytes(&r, 6); /* the counts of the other sections, which are ignored */
+    if (r.truncated || out->flags & FLAG_RESPONSE)
+        return -EBADMSG;
+    if (out->flags & FLAG_OPCODE)
+        return DNS_NOT_IMPLEMENTED;
+
+    struct reader question = r;
+    bool named = questions == 1 && read_name(&r, out->name);
+    out->type = reader_be16(&r);
+    uint16_t class = reader_be16(&r);
+    if (!named || r.truncated)
+        return DNS_MALFORMED;
+    out->question = question.at;
+    out->question_len = question.left - r.left;
+    return class == CLASS_INTERNET ? DNS_OK : DNS_NOT_IMPLEMENTED;
+}
+
+static void put_words(struct buf *out, const size_t words[6])
+{
+    for (size_t i = 0; i < 6; i++)
+        buf_add(out, (uint8_t[]){ (uint8_t)(words[i] >> 8), (uint8_t)words[i] }, 2);
+}
+
+void dns_write_answer(struct buf *out, const struct dns_query *query, enum dns_code code,
+                      const uint8_t *data, size_t data_len)
+{
+    size_t flags = FLAG_RESPONSE | FLAG_AUTHORITATIVE | FLAG_RECURSION_AVAILABLE | code |
+                   (query->flags & (FLAG_OPCODE | FLAG_RECURSION_DESIRED));
+    put_words(out, (size_t[]){ query->id, flags, query->question_len > 0, data_len > 0, 0, 0 });
+    if (query->question_len > 0)
+        buf_add(out, query->question, query->question_len);
+    if (data_len == 0)
+        return;
+    put_words(out, (size_t[]){ POINTER_TO_QUESTION, query->type, CLASS_INTERNET, 0, TTL_SECONDS,
+                               data_len });
+    buf_add(out, data, data_len);
+}
