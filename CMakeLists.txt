@@ -37,7 +37,9 @@ cordon_layer(policy cordon_shell)
 
 cordon_layer(record cordon_policy PkgConfig::JANSSON)
 
-cordon_layer(settings cordon_record)
+cordon_layer(git cordon_policy)
+
+cordon_layer(settings cordon_git cordon_record)
 
 cordon_layer(ipc cordon_record)
 

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/redirects.h"
 #include "policy/files.h"
 #include "policy/hosts.h"
 
@@ -28,14 +29,21 @@ static struct decision decide_write(struct arena *arena, const struct policy *po
                                     const char *path)
 {
     struct stat st;
+    AUTO_REDIRECTS struct git_redirects redirects = { .policy = policy };
     struct write_query query = {
         .path = path,
         .change = CHANGE_FILE,
         .is_dir = lstat(path, &st) == 0 && S_ISDIR(st.st_mode),
+        .also_denied = git_redirects_for(&redirects, path),
         .existed = exists_now,
         .context = arena,
     };
-    return policy_decide_write(policy, &query);
+    struct decision decision = policy_decide_write(policy, &query);
+    /* A rule that git's configuration gave goes away with `redirects`. */
+    if (decision.rule)
+        decision.rule =
+            memcpy(arena_new(arena, struct origin), decision.rule, sizeof *decision.rule);
+    return decision;
 }
 
 struct answer access_path(struct arena *arena, const struct policy *policy, const char *operation,

@@ -1,11 +1,10 @@
 #include "settings/git_repo.h"
 
-#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/pointer.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,24 +13,12 @@ static bool has_head(struct arena *arena, const char *dir)
     return faccessat(AT_FDCWD, path_join(arena, dir, "HEAD"), F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-/* Where the one-line file `name` in `dir` points, after `prefix`. */
-static const char *follow(struct arena *arena, const char *dir, const char *name,
-                          const char *prefix)
-{
-    AUTO_BUF struct buf line = { 0 };
-    if (file_read(AT_FDCWD, path_join(arena, dir, name), PATH_MAX, &line) < 0 || line.len == 0)
-        return NULL;
-    buf_truncate(&line, strcspn(line.data, "\r\n"));
-    const char *target = text_after(line.data, prefix);
-    return target ? path_resolve(arena, dir, target, NULL) : NULL;
-}
-
 /* The shared directory comes from where `dir` lies, not from its `commondir` file: whoever could
  * make up a git directory could make that say anything. */
 static const char *worktree_common(struct arena *arena, const char *root, const char *dir)
 {
     const char *worktrees = path_parent(arena, dir), *common = path_parent(arena, worktrees);
-    const char *back = follow(arena, dir, "gitdir", "");
+    const char *back = git_pointer_read(arena, dir, "gitdir", "");
     bool vouched = back && text_is(back, path_join(arena, root, ".git")) &&
                    text_is(path_leaf(worktrees), "worktrees") && has_head(arena, common);
     return vouched ? common : NULL;
@@ -48,7 +35,7 @@ static bool is_submodule(struct arena *arena, const char *root, const char *dir)
 
 static struct git_repo from_git_file(struct arena *arena, const char *root)
 {
-    const char *dir = follow(arena, root, ".git", "gitdir: ");
+    const char *dir = git_pointer_read(arena, root, ".git", "gitdir: ");
     const char *common = dir ? worktree_common(arena, root, dir) : NULL;
     if (dir && !common && is_submodule(arena, root, dir))
         common = dir;

@@ -3,11 +3,11 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/config.h"
 #include "settings/stages.h"
 #include "settings/trust.h"
 
 #include <fcntl.h>
-#include <strings.h>
 
 enum {
     INCLUDES_MAX = 64,
@@ -40,38 +40,20 @@ static const char *reopen(struct block *block, const char *path, bool beats_deni
     return base;
 }
 
-/* The value of a `path = VALUE` line, less its quotes and comment. */
-static char *include_value(char *line)
-{
-    if (strncasecmp(line, "path", 4) != 0 || line[4 + strspn(line + 4, " \t")] != '=')
-        return NULL;
-    char *value = strchr(line, '=') + 1;
-    value += strspn(value, " \t");
-    bool quoted = *value == '"';
-    size_t len = strcspn(value += quoted, quoted ? "\"" : "#;");
-    while (!quoted && len > 0 && strchr(" \t", value[len - 1]))
-        len--;
-    value[len] = '\0';
-    return len > 0 ? value : NULL;
-}
-
 static void find_includes(struct settings *s, const char *file, struct strings *files)
 {
-    AUTO_BUF struct buf config = { 0 };
-    if (file_read(AT_FDCWD, file, GIT_CONFIG_BYTES_MAX, &config) < 0)
-        return;
-    bool including = false;
-    for (char *rest = config.data, *line; (line = strsep(&rest, "\r\n"));) {
-        line += strspn(line, " \t");
-        if (*line == '[')
-            including = strncasecmp(line, "[include", 8) == 0;
-        const char *value = including ? include_value(line) : NULL;
-        if (!value || files->len == INCLUDES_MAX)
+    AUTO_BUF struct buf text = { 0 };
+    struct git_config config = { 0 };
+    struct err ignored;
+    if (file_read(AT_FDCWD, file, GIT_CONFIG_BYTES_MAX, &text) == 0)
+        git_config_parse(s->arena, &text, &config, &ignored);
+    vec_each (entry, &config) {
+        if (!git_entry_includes(entry) || files->len == INCLUDES_MAX)
             continue;
-        const char *in_home = text_after(value, "~/");
+        const char *in_home = text_after(entry->value, "~/");
         vec_push(s->arena, files,
                  in_home ? path_join(s->arena, s->policy.places.home, in_home)
-                         : path_join(s->arena, path_parent(s->arena, file), value));
+                         : path_join(s->arena, path_parent(s->arena, file), entry->value));
     }
 }
 

@@ -17,6 +17,7 @@ int settings_load(struct arena *arena, const struct settings_request *request, s
     if (build_policy(out, request, err) < 0)
         return err_result(err);
     read_block_apply(out);
+    cache_place_apply(out);
     return protect_paths(out, err);
 }
 

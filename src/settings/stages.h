@@ -24,8 +24,9 @@ void locks_apply(struct settings *s, bool trust_project);
 void paths_check_links(struct settings *s);
 /* build.c: makes the policy from the entries in force. */
 int build_policy(struct settings *s, const struct settings_request *request, struct err *err);
-/* read_block.c and protect.c add the built-in rules. */
+/* read_block.c, cache_place.c and protect.c add the built-in rules. */
 void read_block_apply(struct settings *s);
+void cache_place_apply(struct settings *s);
 int protect_paths(struct settings *s, struct err *err);
 
 /* collect.c: adds a working directory and the write access that comes with it. */

@@ -1,0 +1,31 @@
+#include "git/pointer.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+const char *git_pointer_read(struct arena *arena, const char *dir, const char *name,
+                             const char *prefix)
+{
+    AUTO_BUF struct buf line = { 0 };
+    if (file_read(AT_FDCWD, path_join(arena, dir, name), PATH_MAX, &line) < 0 || line.len == 0)
+        return NULL;
+    buf_truncate(&line, strcspn(line.data, "\r\n"));
+    const char *target = text_after(line.data, prefix);
+    return target ? path_resolve(arena, dir, target, NULL) : NULL;
+}
+
+struct git_dirs git_pointer_follow(struct arena *arena, const char *root)
+{
+    struct stat st;
+    if (stat(path_join(arena, root, ".git"), &st) < 0)
+        return (struct git_dirs){ 0 };
+    const char *own = S_ISDIR(st.st_mode) ? path_resolve(arena, root, ".git", NULL)
+                                          : git_pointer_read(arena, root, ".git", "gitdir: ");
+    const char *common = own ? git_pointer_read(arena, own, "commondir", "") : NULL;
+    return (struct git_dirs){ own, common ? common : own };
+}

@@ -1,0 +1,16 @@
+/* pointer: the one-line files by which git finds a checkout's directories. */
+#pragma once
+
+#include "base/arena.h"
+
+/* Where the file `name` in the canonical `dir` points, after `prefix`. NULL if it does not. */
+const char *git_pointer_read(struct arena *arena, const char *dir, const char *name,
+                             const char *prefix);
+
+struct git_dirs {
+    const char *own;    /* NULL if there is no `.git` */
+    const char *common; /* the same, or what a linked worktree shares */
+};
+
+/* The directories that git would use for the checkout at `root`, whoever wrote the files. */
+struct git_dirs git_pointer_follow(struct arena *arena, const char *root);

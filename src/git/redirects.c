@@ -1,0 +1,268 @@
+#include "git/redirects.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "git/pointer.h"
+#include "policy/git_paths.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+enum {
+    CONFIG_MAX = 16 << 20,
+    INCLUDE_DEPTH_MAX = 10, /* git's own limit */
+    SEEN_MAX = 1 << 16,     /* slots; when they fill up, everything is read again */
+};
+
+/* From githooks(5). */
+static const char *const hook_patterns[] = {
+    "applypatch-msg",
+    "commit-msg",
+    "fsmonitor-watchman",
+    "p4-*",
+    "post-*",
+    "pre-*",
+    "prepare-commit-msg",
+    "proc-receive",
+    "push-to-checkout",
+    "reference-transaction",
+    "sendemail-validate",
+    "update",
+};
+
+/* One repository's configuration files, or the user's and the system's. */
+struct reading {
+    struct git_redirects *redirects;
+    const char *root; /* where hooks run; NULL for the files that every repository reads */
+    struct strings files;
+};
+
+static void deny(struct git_redirects *r, const char *base, const char *pattern, const char *what)
+{
+    vec_push(&r->arena, &r->rules,
+             { base,
+               pattern ? glob_compile(&r->arena, pattern) : NULL,
+               RULE_PROTECTED,
+               { SCOPE_BUILT_IN, NULL, "protected path", what } });
+}
+
+/* Where `path` lands. The links on the way are pinned. */
+static const char *follow(struct git_redirects *r, const char *dir, const char *path,
+                          const char *what)
+{
+    struct strings links = { 0 };
+    const char *target = path_resolve(&r->arena, dir, path, &links);
+    vec_each (link, &links)
+        deny(r, *link, NULL, what);
+    return target;
+}
+
+/* A hook is often a link to a script in the checkout. */
+static void protect_linked_hooks(struct git_redirects *r, const char *dir, const char *what)
+{
+    AUTO_DIR DIR *listing = dir_open(AT_FDCWD, dir);
+    for (struct dirent *entry; listing && (entry = dir_next(listing));) {
+        if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
+            continue;
+        const char *target = follow(r, dir, entry->d_name, what);
+        if (!path_below(target, dir) && !path_below(r->policy->places.project, target))
+            deny(r, target, NULL, what);
+    }
+}
+
+static void protect_hooks(struct git_redirects *r, const char *root, const char *path)
+{
+    const char *what = "git hooks, by core.hooksPath";
+    const char *dir = follow(r, root, path, what);
+    if (!path_below(root, dir) && !path_below(r->policy->places.project, dir)) {
+        deny(r, dir, NULL, what);
+        protect_linked_hooks(r, dir, what);
+        return;
+    }
+    /* The hooks lie among the work itself, which has to stay writable. */
+    for (size_t i = 0; i < COUNT(hook_patterns); i++)
+        deny(r, dir, hook_patterns[i], what);
+}
+
+/* Git's expansions at the start of a path. */
+static const char *expand(struct git_redirects *r, const char *value)
+{
+    const char *installed = text_after(value, "%(prefix)/");
+    if (installed)
+        return path_join(&r->arena, "/usr", installed);
+    if (value[0] != '~')
+        return arena_strdup(&r->arena, value);
+    size_t len = strcspn(value + 1, "/");
+    const struct passwd *user = len ? getpwnam(arena_strndup(&r->arena, value + 1, len)) : NULL;
+    const char *home = user ? user->pw_dir : r->policy->places.home;
+    return arena_printf(&r->arena, "%s%s", home, value + 1 + len);
+}
+
+static void read_config(struct reading *reading, const char *dir, const char *path, int depth);
+
+/* An include's condition is not tested: the command could make it true, by switching branch. */
+static void apply(struct reading *reading, const char *dir, const struct git_entry *entry,
+                  int depth)
+{
+    struct git_redirects *r = reading->redirects;
+    if (git_entry_includes(entry)) {
+        if (depth < INCLUDE_DEPTH_MAX)
+            read_config(reading, dir, expand(r, entry->value), depth + 1);
+    } else if (text_is(entry->key, "core.hookspath")) {
+        const char *path = expand(r, entry->value);
+        if (reading->root || path[0] == '/')
+            protect_hooks(r, reading->root ? reading->root : r->policy->places.project, path);
+        else
+            vec_push(&r->arena, &r->shared_hooks, path);
+    } else if (text_is(entry->key, "init.templatedir") && !reading->root) {
+        const char *path = expand(r, entry->value), *what = "git's template for new repositories";
+        if (path[0] == '/')
+            deny(r, follow(r, "/", path, what), NULL, what);
+    }
+}
+
+static void read_config(struct reading *reading, const char *dir, const char *path, int depth)
+{
+    struct git_redirects *r = reading->redirects;
+    const char *what = depth ? "a file that git's configuration includes"
+                             : "git configuration, which can run programs";
+    const char *named = path[0] == '/' ? path : arena_printf(&r->arena, "%s/%s", dir, path);
+    vec_each (earlier, &reading->files)
+        if (text_is(*earlier, named))
+            return;
+    vec_push(&r->arena, &reading->files, named);
+
+    const char *file = follow(r, dir, path, what);
+    if (git_paths_role(r->policy, file, false) != GIT_CONFIG &&
+        !path_below(r->policy->places.project, file))
+        deny(r, file, NULL, what);
+
+    /* Git stops at a fault, so whatever follows one has no effect. */
+    AUTO_ARENA struct arena scratch = { 0 };
+    AUTO_BUF struct buf text = { 0 };
+    struct git_config config = { 0 };
+    struct err ignored;
+    if (file_read(AT_FDCWD, file, CONFIG_MAX, &text) == 0)
+        git_config_parse(&scratch, &text, &config, &ignored);
+    /* Includes start from where the file was named, not from where a link to it leads. */
+    const char *beside = path_resolve(
+        &r->arena, "/", arena_strndup(&scratch, named, (size_t)(path_leaf(named) - named)), NULL);
+    vec_each (entry, &config)
+        if (entry->value && *entry->value)
+            apply(reading, beside, entry, depth);
+}
+
+static void read_repository(struct git_redirects *r, const char *root, const char *git_dir,
+                            const char *common)
+{
+    struct reading reading = { r, root, { 0 } };
+    read_config(&reading, common, "config", 0);
+    read_config(&reading, git_dir, "config.worktree", 0);
+    vec_each (path, &r->shared_hooks)
+        protect_hooks(r, root, *path);
+
+    struct strings links = { 0 };
+    const char *hooks = path_resolve(&r->arena, common, "hooks", &links);
+    if (links.len > 0)
+        protect_hooks(r, root, path_join(&r->arena, common, "hooks"));
+    else
+        protect_linked_hooks(r, hooks, "git hooks");
+}
+
+static void read_shared(struct git_redirects *r)
+{
+    const char *home = r->policy->places.home;
+    const char *xdg = getenv("XDG_CONFIG_HOME");
+    const char *const files[] = {
+        "/etc/gitconfig",
+        ".gitconfig",
+        ".config/git/config",
+        xdg && xdg[0] == '/' ? path_join(&r->arena, xdg, "git/config") : NULL,
+        getenv("GIT_CONFIG_SYSTEM"),
+        getenv("GIT_CONFIG_GLOBAL"),
+    };
+    struct reading reading = { r, NULL, { 0 } };
+    for (size_t i = 0; i < COUNT(files); i++)
+        if (files[i] && *files[i])
+            read_config(&reading, home, files[i], 0);
+}
+
+static const char **find_slot(const char **slots, size_t cap, const char *dir, size_t len)
+{
+    size_t i = text_hash(dir, len) % cap;
+    while (slots[i] && (strncmp(slots[i], dir, len) != 0 || slots[i][len]))
+        i = (i + 1) % cap;
+    return &slots[i];
+}
+
+static void grow_seen(struct git_redirects *r)
+{
+    size_t cap = r->seen.cap ? 2 * r->seen.cap : 64;
+    const char **slots = arena_alloc(&r->arena, cap * sizeof *slots);
+    for (size_t i = 0; i < r->seen.cap; i++)
+        if (r->seen.slots[i])
+            *find_slot(slots, cap, r->seen.slots[i], strlen(r->seen.slots[i])) = r->seen.slots[i];
+    r->seen.slots = slots;
+    r->seen.cap = cap;
+}
+
+/* Returns a copy of the directory's path, or NULL if it has been seen before. */
+static const char *first_sight(struct git_redirects *r, const char *dir, size_t len)
+{
+    if (2 * r->seen.len >= r->seen.cap)
+        grow_seen(r);
+    const char **slot = find_slot(r->seen.slots, r->seen.cap, dir, len);
+    if (*slot)
+        return NULL;
+    r->seen.len++;
+    return *slot = arena_strndup(&r->arena, dir, len);
+}
+
+static void look_for_repository(struct git_redirects *r, const char *root)
+{
+    const struct places *places = &r->policy->places;
+    if (places->git_common && text_is(root, places->git_root))
+        return;
+    struct git_dirs dirs = git_pointer_follow(&r->arena, root);
+    if (!dirs.own)
+        return;
+    size_t before = r->rules.len;
+    read_repository(r, root, dirs.own, dirs.common);
+    /* Without its `.git` file or link, the next run would not know this for a checkout. */
+    const char *dot = path_join(&r->arena, root, ".git");
+    if (r->rules.len > before && !text_is(dot, dirs.own))
+        deny(r, dot, NULL, "it leads to configuration that names hooks or includes");
+}
+
+const struct path_rules *git_redirects_for(struct git_redirects *r, const char *path)
+{
+    const struct places *places = &r->policy->places;
+    if (!git_paths_guarded(r->policy, path))
+        return &r->rules;
+    if (r->seen.cap > SEEN_MAX)
+        git_redirects_forget(r);
+    if (!r->loaded) {
+        r->loaded = true;
+        read_shared(r);
+        if (places->git_common)
+            read_repository(r, places->git_root, places->git_dir, places->git_common);
+    }
+    /* A directory that has been seen was seen with all that are above it. */
+    for (size_t len = strlen(path); len > 0;) {
+        len = (size_t)((const char *)memrchr(path, '/', len) - path);
+        const char *dir = first_sight(r, path, len ? len : 1);
+        if (!dir)
+            break;
+        look_for_repository(r, dir);
+    }
+    return &r->rules;
+}
+
+void git_redirects_forget(struct git_redirects *redirects)
+{
+    arena_free(&redirects->arena);
+    *redirects = (struct git_redirects){ .policy = redirects->policy };
+}

@@ -1,0 +1,30 @@
+/* redirects: the hooks and configuration files that git finds by a setting, not by their name.
+ *
+ * Nothing is read until the first question, and each directory is looked at once.
+ * Trust: a sandboxed command cannot write the keys followed here, but it can make repositories. */
+#pragma once
+
+#include "git/config.h"
+#include "policy/policy.h"
+
+/* Set `policy` and zero the rest. */
+struct git_redirects {
+    const struct policy *policy;
+    struct arena arena;
+    bool loaded;
+    struct path_rules rules;
+    struct strings shared_hooks; /* relative hooksPath values that hold in every repository */
+    struct {
+        const char **slots;
+        size_t len, cap;
+    } seen; /* the directories that have been looked at */
+};
+
+/* The rules for write_query.also_denied: those of the system, the user, the project's repository
+ * and every repository above the canonical `path`. Valid until the next call. */
+const struct path_rules *git_redirects_for(struct git_redirects *redirects, const char *path);
+
+/* Frees everything. The next question starts afresh, as it must after a repository has moved. */
+void git_redirects_forget(struct git_redirects *redirects);
+
+#define AUTO_REDIRECTS __attribute__((cleanup(git_redirects_forget)))

@@ -1,0 +1,25 @@
+/* vet: is this change to one of git's control files harmless to the host?
+ *
+ * Trust: the new bytes are the sandboxed command's. Does no I/O. */
+#pragma once
+
+#include "git/config.h"
+
+enum {
+    GIT_VET_MAX = 1 << 20 /* bytes in a file that can be vetted */
+};
+
+struct git_change {
+    const struct buf *before, *after;
+    bool is_gitmodules;
+    /* Filled in: the paths that new entries name. Whether they are safe depends on the disk. */
+    struct strings worktrees;     /* core.worktree */
+    struct strings local_remotes; /* URLs that are paths */
+};
+
+/* Passes if the two files differ only in entries that can neither run a program nor redirect git.
+ * Otherwise `err` names the first key that could. */
+int git_vet_config(struct arena *arena, struct git_change *change, struct err *err);
+
+/* The path in a `.git` file, or NULL unless it is one plain line with `..` only at the start. */
+const char *git_vet_pointer(struct arena *arena, const struct buf *text);
