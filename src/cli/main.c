@@ -18,6 +18,8 @@ static const struct command {
       "what -c would do with a line, and why" },
     { "why", command_why, OPTIONS_POLICY, "why ACCESS TARGET",
       "the verdict for a read, write, connect or env" },
+    { "log", command_log, OPTIONS_PERIOD | OPTIONS_LOG, "log", "past runs and what was blocked" },
+    { "stats", command_stats, OPTIONS_PERIOD, "stats", "how often commands hit the boundary" },
     { "allow", command_allow, OPTIONS_POLICY | OPTIONS_CHANGE | OPTIONS_ALLOW, "allow KIND VALUE",
       "allow a write, read, domain, socket or command" },
     { "mode", command_mode, OPTIONS_POLICY | OPTIONS_CHANGE, "mode [CHOICE]",

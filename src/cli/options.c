@@ -54,7 +54,16 @@ static const struct flag {
     { "--scope", "SCOPE", OPTIONS_CHANGE, VALUE, FIELD(scope),
       "the file to change: local, project or user" },
     { "--glob", NULL, OPTIONS_ALLOW, SWITCH, FIELD(glob), "the path is a pattern" },
+    { "--yes", NULL, OPTIONS_INIT, SWITCH, FIELD(yes), "save the proposal without asking" },
     { "--revoke", NULL, OPTIONS_TRUST, SWITCH, FIELD(revoke), "remove cordon's record of trust" },
+
+    { "--project", "DIR", OPTIONS_PERIOD, VALUE, FIELD(project), "only runs in this project" },
+    { "--since", "TIME", OPTIONS_PERIOD, VALUE, FIELD(since),
+      "12h, 7d, today or YYYY-MM-DD [HH:MM]" },
+    { "--until", "TIME", OPTIONS_PERIOD, VALUE, FIELD(until), "the same, for the end" },
+    { "--outcome", "OUTCOME", OPTIONS_LOG, VALUE, FIELD(outcome),
+      "ok, failed, blocked, refused, asked, host or retry" },
+    { "--last", "N", OPTIONS_LOG, VALUE, FIELD(last), "only the last N runs" },
 
     { "--json", NULL, 0, SWITCH, FIELD(json), "machine-readable output" },
     { "--help", NULL, 0, SWITCH, FIELD(help), "show this help" },
@@ -66,19 +75,21 @@ static bool applies(const struct flag *flag, unsigned groups)
     return flag->groups == 0 || flag->groups & groups;
 }
 
-/* Finds the flag that `word` names; `*value` is what follows its '=', if it has one. */
-static const struct flag *find(const char *word, const char **value)
+/* Finds the flag that `word` names, by preference one that applies; `*value` is what follows its
+ * '=', if it has one. */
+static const struct flag *find(const char *word, unsigned groups, const char **value)
 {
+    const struct flag *found = NULL;
     if (text_is(word, "-h"))
         word = "--help";
     for (size_t i = 0; i < COUNT(flags); i++) {
         const char *rest = text_after(word, flags[i].name);
-        if (rest && (!*rest || *rest == '=')) {
+        if (rest && (!*rest || *rest == '=') && (!found || applies(&flags[i], groups))) {
             *value = *rest ? rest + 1 : NULL;
-            return &flags[i];
+            found = &flags[i];
         }
     }
-    return NULL;
+    return found;
 }
 
 static int store(struct arena *arena, const struct flag *flag, const char *value,
@@ -114,7 +125,7 @@ int options_parse(struct arena *arena, char **argv, unsigned groups, struct opti
             flags_ended = true;
             continue;
         }
-        const struct flag *flag = find(word, &value);
+        const struct flag *flag = find(word, groups, &value);
         if (!flag)
             return err_set(err, EINVAL, "unknown option %s", word);
         if (!applies(flag, groups))

@@ -29,6 +29,8 @@ struct options {
     const char *scope;
     bool glob;
 
+    const char *since, *until, *outcome, *last;
+
     bool json;
     bool help;
     struct strings operands;
@@ -44,6 +46,9 @@ enum option_group {
     OPTIONS_TRUST = 1 << 8,
     OPTIONS_CHANGE = 1 << 9, /* which file to change */
     OPTIONS_ALLOW = 1 << 10,
+    OPTIONS_PERIOD = 1 << 11, /* which past runs */
+    OPTIONS_LOG = 1 << 12,
+    OPTIONS_INIT = 1 << 13,
 };
 
 int options_parse(struct arena *arena, char **argv, unsigned groups, struct options *out,

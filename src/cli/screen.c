@@ -95,6 +95,12 @@ void screen_end(struct screen *screen)
     screen->column = 0;
 }
 
+void screen_heading(struct screen *screen, const char *text)
+{
+    screen_wrap(screen, BOLD, "%s", text);
+    screen_end(screen);
+}
+
 void screen_field(struct screen *screen, const char *label, size_t column, const char *text)
 {
     if (!*text)

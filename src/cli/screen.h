@@ -29,6 +29,8 @@ void screen_wrap(struct screen *screen, enum style style, const char *fmt, ...) 
 void screen_tab(struct screen *screen, size_t column);
 void screen_end(struct screen *screen);
 
+/* One whole line in bold. */
+void screen_heading(struct screen *screen, const char *text);
 /* One whole line: `label` at column 2, then `text` wrapped from `column`. None if `text` is "". */
 void screen_field(struct screen *screen, const char *label, size_t column, const char *text);
 

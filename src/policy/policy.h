@@ -52,6 +52,7 @@ struct net_policy {
 };
 
 struct credential_policy {
+    struct strings files;       /* listed by name, denied or masked; the log is kept free of them */
     struct text_rules deny_env; /* denied files are in file_policy.deny_read */
 };
 
@@ -91,4 +92,5 @@ struct policy {
     bool admin_required;
     bool fail_if_unavailable;
     bool weaker_nested;
+    bool audit_syslog;
 };

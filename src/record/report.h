@@ -4,12 +4,22 @@
 #include "record/denial.h"
 #include "record/json.h"
 
+enum approval {
+    APPROVAL_UNNEEDED,
+    APPROVAL_GIVEN,     /* at the prompt, or by --yes */
+    APPROVAL_DECLINED,  /* or nobody could answer */
+    APPROVAL_FORBIDDEN, /* by a deny rule */
+    APPROVAL_PENDING,   /* a hook passed the question to the agent */
+};
+
 /* Zero is an empty report. Everything added is copied into `arena`. */
 struct report {
     struct arena *arena;
     const char *line;
     const char *placement; /* "sandbox" or "host" */
     const char *isolation; /* the tier, or NULL if no sandbox was made */
+    bool is_retry;
+    enum approval approval;
     int status;
     struct denials denials;
     struct strings notices;

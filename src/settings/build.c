@@ -36,6 +36,8 @@ static struct permission_rules *permission_list(struct policy *policy, const str
 static void add_list_entry(struct settings *s, const struct entry *entry)
 {
     struct policy *p = &s->policy;
+    if (entry->key == KEY_CREDENTIAL_FILES && !entry->rules.items[0].glob)
+        vec_push(s->arena, &p->credentials.files, entry->rules.items[0].base);
     switch (entry->feeds) {
         /* clang-format off */
     case KEY_ALLOW_WRITE:          add_paths(s, &p->files.allow_write, entry); break;
@@ -87,6 +89,7 @@ static void set_scalars(struct settings *s)
 {
     struct policy *p = &s->policy;
     p->fail_if_unavailable = scalar(s, KEY_FAIL_IF_UNAVAILABLE, false);
+    p->audit_syslog = scalar(s, KEY_AUDIT_SYSLOG, false);
     p->weaker_nested = scalar(s, KEY_WEAKER_NESTED, false);
 
     p->files.disabled = scalar(s, KEY_FILES_DISABLED, false);

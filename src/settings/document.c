@@ -3,7 +3,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "record/json.h"
-#include "settings/span.h"
+#include "record/span.h"
 
 #include <errno.h>
 #include <fcntl.h>

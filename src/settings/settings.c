@@ -21,6 +21,14 @@ int settings_load(struct arena *arena, const struct settings_request *request, s
     return protect_paths(out, err);
 }
 
+int settings_locate(struct arena *arena, struct places *out, struct err *err)
+{
+    struct settings settings = { .arena = arena };
+    int result = places_find(&settings, &(struct settings_request){ 0 }, err);
+    *out = settings.policy.places;
+    return result;
+}
+
 const struct entry *settings_find(const struct settings *settings, enum key key, unsigned scopes)
 {
     vec_each (entry, &settings->entries)

@@ -104,6 +104,9 @@ struct settings {
 int settings_load(struct arena *arena, const struct settings_request *request, struct settings *out,
                   struct err *err);
 
+/* Only the places, for the current directory. No settings are read. */
+int settings_locate(struct arena *arena, struct places *out, struct err *err);
+
 #define SCOPE_BIT(scope) (1U << (scope))
 
 enum {

@@ -3,8 +3,8 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "record/span.h"
 #include "settings/document.h"
-#include "settings/span.h"
 #include "settings/stages.h"
 
 #include <errno.h>

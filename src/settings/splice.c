@@ -1,7 +1,7 @@
 #include "settings/splice.h"
 
 #include "base/text.h"
-#include "settings/span.h"
+#include "record/span.h"
 
 #include <stdio.h>
 

@@ -4,9 +4,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "record/json.h"
+#include "record/span.h"
 #include "settings/git_index.h"
 #include "settings/git_repo.h"
-#include "settings/span.h"
 
 #include <errno.h>
 #include <fcntl.h>

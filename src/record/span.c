@@ -1,4 +1,4 @@
-#include "settings/span.h"
+#include "record/span.h"
 
 #include "base/text.h"
 #include "record/json.h"

@@ -1,0 +1,162 @@
+#include "record/audit.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "record/secrets.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <syslog.h>
+#include <time.h>
+#include <unistd.h>
+
+#define CURRENT "audit.jsonl"
+
+enum {
+    LINE_BYTES_MAX = 2048,
+    FIELD_BYTES_MAX = 512,
+    SCANNED_BYTES_MAX = 16 << 10, /* far enough past the cut to see a secret that crosses it */
+    RECORDED_DENIALS_MAX = 20,
+};
+
+const char *approval_name(enum approval approval)
+{
+    static const char *const names[] = {
+        [APPROVAL_UNNEEDED] = "unneeded", [APPROVAL_GIVEN] = "given",
+        [APPROVAL_DECLINED] = "declined", [APPROVAL_FORBIDDEN] = "forbidden",
+        [APPROVAL_PENDING] = "pending",
+    };
+    return names[approval];
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+struct strings audit_files(struct arena *arena, const struct places *places)
+{
+    struct strings files = { 0 };
+    AUTO_DIR DIR *listing = dir_open(AT_FDCWD, places->state);
+    for (struct dirent *entry; listing && (entry = dir_next(listing));)
+        if (text_after(entry->d_name, "audit-") && text_ends(entry->d_name, ".jsonl"))
+            vec_push(arena, &files, path_join(arena, places->state, entry->d_name));
+    if (files.items)
+        qsort(files.items, files.len, sizeof *files.items, by_name);
+    vec_push(arena, &files, path_join(arena, places->state, CURRENT));
+    return files;
+}
+
+/* Each name is new and the limit is in bytes, so two runs that rotate at once lose nothing. */
+static void rotate(struct arena *arena, const struct places *places, const char *current)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (rename(current, arena_printf(arena, "%s/audit-%011lld.%09ld-%d.jsonl", places->state,
+                                     (long long)now.tv_sec, now.tv_nsec, getpid())) < 0)
+        return;
+    struct strings files = audit_files(arena, places);
+    off_t newer = 0;
+    for (size_t i = files.len; i-- > 0;) {
+        struct stat st;
+        if (newer >= AUDIT_KEPT_BYTES)
+            unlink(files.items[i]);
+        else if (lstat(files.items[i], &st) == 0)
+            newer += st.st_size;
+    }
+}
+
+int audit_open(struct arena *arena, const struct places *places, struct err *err)
+{
+    const char *path = path_join(arena, places->state, CURRENT);
+    struct stat st;
+    if (lstat(path, &st) < 0) {
+        if (dir_create(places->state, 0700, err) < 0)
+            return err_result(err);
+    } else if (!S_ISREG(st.st_mode)) {
+        return err_set(err, EINVAL, "%s: not a regular file", path);
+    } else if (st.st_size >= AUDIT_FILE_BYTES) {
+        rotate(arena, places, path);
+    } else if (st.st_mode & 077) {
+        chmod(path, 0600);
+    }
+    int log = open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return log < 0 ? err_sys(err, "open %s", path) : log;
+}
+
+static const char *storable(const struct policy *policy, struct arena *arena, const char *text,
+                            size_t limit)
+{
+    text =
+        secrets_redact(arena, policy, arena_strndup(arena, text, strnlen(text, SCANNED_BYTES_MAX)));
+    if (strlen(text) <= limit)
+        return text;
+    while (limit > 0 && (text[limit] & 0xc0) == 0x80)
+        limit--;
+    return arena_printf(arena, "%.*s...", (int)limit, text);
+}
+
+static json_t *denial_record(const struct policy *policy, struct arena *arena,
+                             const struct denial *denial)
+{
+    const char *target = storable(policy, arena, denial->target, FIELD_BYTES_MAX);
+    /* A fix that had to be cut or redacted would allow something else. */
+    bool has_fix = *denial->fix && text_is(target, denial->target);
+    return json_pack("{so so sI so so}", "operation", json_text(denial->operation), "target",
+                     json_text(target), "count", (json_int_t)denial->count, "rule",
+                     json_text(storable(policy, arena, denial->rule, FIELD_BYTES_MAX)), "fix",
+                     json_text(has_fix ? denial->fix : NULL));
+}
+
+static json_t *run_record(const struct policy *policy, const struct report *report)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    json_t *denials = json_array();
+    uint64_t unlisted = report->denials.unlisted;
+    vec_each (denial, &report->denials.list)
+        if (json_array_size(denials) < RECORDED_DENIALS_MAX)
+            json_array_append_new(denials, denial_record(policy, &arena, denial));
+        else
+            unlisted += denial->count;
+    return json_pack("{si sI so so so so sb ss si so sI}", "version", AUDIT_VERSION, "time",
+                     (json_int_t)time(NULL), "project", json_text(policy->places.project), "line",
+                     json_text(storable(policy, &arena, report->line, LINE_BYTES_MAX)), "placement",
+                     json_text(report->placement), "isolation", json_text(report->isolation),
+                     "retry", report->is_retry, "approval", approval_name(report->approval),
+                     "status", report->status, "denials", denials, "unlisted_denials",
+                     (json_int_t)unlisted);
+}
+
+/* A full disk or a crash can leave half a line. */
+static bool ends_torn(int log)
+{
+    char last;
+    off_t size = lseek(log, 0, SEEK_END);
+    return size > 0 && pread(log, &last, 1, size - 1) == 1 && last != '\n';
+}
+
+int audit_write(int log, const struct policy *policy, const struct report *report, struct err *err)
+{
+    AUTO_JSON json_t *record = run_record(policy, report);
+    AUTO_BUF struct buf line = { 0 };
+    buf_putc(&line, '\n');
+    json_line(&line, record);
+    if (policy->audit_syslog) {
+        openlog("cordon", LOG_PID, LOG_AUTHPRIV);
+        syslog(LOG_INFO, "%.*s", (int)line.len - 2, line.data + 1);
+        closelog();
+    }
+    if (log < 0)
+        return 0;
+
+    /* The rest of a short write is not sent after it: another run's record could come between. */
+    size_t skip = !ends_torn(log);
+    ssize_t written = write(log, line.data + skip, line.len - skip);
+    if (written == (ssize_t)(line.len - skip))
+        return 0;
+    int code = written < 0 ? errno : ENOSPC;
+    return err_set(err, code, "write %s/" CURRENT ": %s", policy->places.state, strerror(code));
+}

@@ -1,0 +1,27 @@
+/* audit: one line of JSON for each run, in cordon's state directory.
+ *
+ * A record is one append, so runs need no lock, and there is none that a command could hold.
+ * Trust: lines and targets are chosen by the command. They are bounded, escaped and redacted. */
+#pragma once
+
+#include "record/report.h"
+
+enum {
+    AUDIT_VERSION = 1,
+    AUDIT_FILE_BYTES = 8 << 20,  /* the current file is set aside at this size */
+    AUDIT_KEPT_BYTES = 64 << 20, /* and the oldest are removed beyond this */
+};
+
+/* Starts every record, and cannot occur inside one, where quotes are escaped. */
+#define AUDIT_RECORD_START "{\"version\": "
+
+/* Opens the current file, after rotating it if it is full. Returns a descriptor. */
+int audit_open(struct arena *arena, const struct places *places, struct err *err);
+
+/* Appends the run to `log`, unless that is negative, and to syslog if the policy says so. */
+int audit_write(int log, const struct policy *policy, const struct report *report, struct err *err);
+
+/* The log's files, oldest first. The last is the current one, which need not exist. */
+struct strings audit_files(struct arena *arena, const struct places *places);
+
+const char *approval_name(enum approval approval);

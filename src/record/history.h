@@ -1,0 +1,41 @@
+/* history: reading the audit log back, oldest run first. */
+#pragma once
+
+#include "record/audit.h"
+
+#include <time.h>
+
+enum outcome {
+    OUTCOME_OK,
+    OUTCOME_FAILED,
+    OUTCOME_BLOCKED, /* it ran and hit the boundary */
+    OUTCOME_REFUSED, /* a rule or a person kept it from running */
+    OUTCOME_ASKED,   /* the question went to the agent's own prompt */
+};
+
+/* Valid only during the visit. No string is NULL. */
+struct past_run {
+    const char *json;
+    time_t time;
+    const char *project, *line;
+    bool on_host, is_retry;
+    enum approval approval;
+    int status;
+    struct VEC(struct denial) denials;
+};
+
+/* Zero takes every run. */
+struct history_filter {
+    time_t since, until;
+    const char *project; /* that directory, or one below it */
+    const char *outcome; /* an outcome's name, "host" or "retry" */
+};
+
+typedef void history_visit_fn(void *context, const struct past_run *run);
+
+/* Returns how many lines were skipped as damaged or of a later version, or a negative errno. */
+int history_read(const struct places *places, const struct history_filter *filter,
+                 history_visit_fn *visit, void *context, struct err *err);
+
+enum outcome history_outcome(const struct past_run *run);
+const char *outcome_name(enum outcome outcome);

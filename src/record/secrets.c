@@ -1,0 +1,148 @@
+#include "record/secrets.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "policy/files.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define WORD LETTERS "0123456789_-"
+#define VALUE_ENDS " \t\r\n'\";&|"
+
+enum {
+    LISTED_VALUE_MIN = 4, /* shorter values would blank out ordinary text */
+    GUESSED_VALUE_MIN = 8,
+    TOKEN_MIN = 12,
+    CREDENTIAL_FILE_MAX = 64 << 10,
+};
+
+/* Secrets can overlap, so all are marked before any is replaced. */
+struct scan {
+    const struct policy *policy;
+    const char *text;
+    bool *hidden;
+    struct buf files; /* the credential files, read when a word first looks like a token */
+};
+
+static bool ends_with_any(const char *name, size_t len, const char *endings)
+{
+    while (*endings) {
+        size_t size = strcspn(endings, " ");
+        if (len >= size && strncasecmp(name + len - size, endings, size) == 0)
+            return true;
+        endings += size + (endings[size] == ' ');
+    }
+    return false;
+}
+
+bool secret_name_is_likely(const char *name, size_t len)
+{
+    return ends_with_any(name, len,
+                         "token secret password passwd passphrase _pass _pat _pwd apikey api_key "
+                         "api-key access_key access-key secret_key secret-key private_key "
+                         "secret_key_base");
+}
+
+static void hide(struct scan *scan, const char *at, size_t len)
+{
+    memset(scan->hidden + (at - scan->text), true, len);
+}
+
+static void hide_variables(struct scan *scan, struct arena *arena)
+{
+    for (char **variable = environ; *variable; variable++) {
+        size_t name_len = strcspn(*variable, "=");
+        const char *value = *variable + name_len + ((*variable)[name_len] == '=');
+        size_t len = strlen(value);
+        const char *at = len >= LISTED_VALUE_MIN ? strstr(scan->text, value) : NULL;
+        if (!at)
+            continue;
+        bool listed =
+            policy_decide_env(scan->policy, arena_strndup(arena, *variable, name_len)).rule;
+        if (listed || (len >= GUESSED_VALUE_MIN && secret_name_is_likely(*variable, name_len)))
+            for (; at; at = strstr(at + len, value))
+                hide(scan, at, len);
+    }
+}
+
+static bool is_in_credential_file(struct scan *scan, const char *word, size_t len)
+{
+    if (scan->files.len == 0) {
+        buf_putc(&scan->files, '\n');
+        vec_each (file, &scan->policy->credentials.files)
+            file_read(AT_FDCWD, *file, CREDENTIAL_FILE_MAX, &scan->files);
+    }
+    return memmem(scan->files.data, scan->files.len, word, len) != NULL;
+}
+
+static bool is_token(struct scan *scan, const char *word, size_t len)
+{
+    static const char *const prefixes[] = { "ghp_",        "gho_",   "ghs_", "ghu_",
+                                            "github_pat_", "glpat-", "sk-",  "sk_live_",
+                                            "xoxb-",       "xoxp-",  "AKIA", "ASIA",
+                                            "AIza",        "npm_",   "hf_",  "eyJ" };
+    bool has_digit = false;
+    for (size_t i = 0; i < len; i++)
+        has_digit |= isdigit((unsigned char)word[i]) != 0;
+    for (size_t i = 0; i < COUNT(prefixes) && len >= 20; i++)
+        if (text_after(word, prefixes[i]) && (has_digit || !text_after(word, "npm_")))
+            return true;
+    return len >= TOKEN_MIN && is_in_credential_file(scan, word, len);
+}
+
+/* Hides the value that starts at `at`, unless it only names a variable. */
+static void hide_value(struct scan *scan, const char *at)
+{
+    char quote[2] = { *at == '"' || *at == '\'' ? *at++ : '\0' };
+    if (*at != '$' && !scan->hidden[at - scan->text])
+        hide(scan, at, strcspn(at, *quote ? quote : VALUE_ENDS));
+}
+
+/* NAME=x, NAME: x, "NAME": "x", --NAME x, Bearer x, -u user:x and scheme://user:x@host. */
+static void hide_after(struct scan *scan, const char *word, size_t len)
+{
+    const char *rest = word + len, *next = rest + strspn(rest, "\"' :=");
+    if (secret_name_is_likely(word, len)) {
+        const char *sign = rest + (*rest == '"' || *rest == '\'');
+        if (*sign == '=' || *sign == ':' || (*word == '-' && *sign == ' '))
+            hide_value(scan, sign + 1 + strspn(sign + 1, " "));
+    } else if (ends_with_any(word, len, "authorization") && *rest == ':') {
+        hide(scan, next, strcspn(next, "'\"\n"));
+    } else if (text_after(word, "-u ") || text_after(word, "--user ")) {
+        size_t user = strcspn(next, ":" VALUE_ENDS);
+        if (next[user] == ':' && !isdigit((unsigned char)*next))
+            hide_value(scan, next + user + 1);
+    } else if (text_after(rest, "://")) {
+        const char *login = rest + 3, *end = memrchr(login, '@', strcspn(login, "/" VALUE_ENDS));
+        const char *colon = end ? memchr(login, ':', (size_t)(end - login)) : NULL;
+        if (colon)
+            hide(scan, colon + 1, (size_t)(end - colon - 1));
+    }
+}
+
+const char *secrets_redact(struct arena *arena, const struct policy *policy, const char *text)
+{
+    struct scan scan = { policy, text, arena_alloc(arena, strlen(text) + 1), { 0 } };
+    hide_variables(&scan, arena);
+    for (const char *word = text; *(word += strcspn(word, WORD));) {
+        size_t len = strspn(word, WORD);
+        if (is_token(&scan, word, len))
+            hide(&scan, word, strspn(word, WORD ".+"));
+        hide_after(&scan, word, len);
+        word += len;
+    }
+    buf_free(&scan.files);
+
+    AUTO_BUF struct buf out = { 0 };
+    for (size_t i = 0; text[i]; i++)
+        if (!scan.hidden[i])
+            buf_putc(&out, text[i]);
+        else if (i == 0 || !scan.hidden[i - 1])
+            buf_puts(&out, SECRET_MARK);
+    return arena_strdup(arena, buf_str(&out));
+}
