@@ -5,6 +5,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(CORDON_WERROR "Treat warnings as errors" OFF)
 option(CORDON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CORDON_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
 
 include(CheckPIESupported)
 check_pie_supported()
@@ -18,6 +19,9 @@ add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed)
 
 if(CORDON_WERROR)
     add_compile_options(-Werror)
+endif()
+if(CORDON_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 if(CORDON_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)

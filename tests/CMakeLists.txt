@@ -22,3 +22,5 @@ endforeach()
 
 add_executable(parse_files slow/parse_files.c)
 target_link_libraries(parse_files PRIVATE cordon_shell)
+
+add_subdirectory(fuzz)

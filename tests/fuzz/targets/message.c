@@ -1,0 +1,18 @@
+/* A message from init or the proxy: its texts lie within it. */
+#include "ipc/message.h"
+
+#include "fuzz.h"
+
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const char *bytes = (const char *)data;
+    struct message message;
+    if (message_parse(bytes, size, &message) < 0)
+        return 0;
+    CHECK(message.type > 0 && message.type < MSG_TYPE_END);
+    for (size_t i = 0; i < MESSAGE_TEXTS; i++)
+        CHECK(message.text[i] > bytes && message.text[i] + strlen(message.text[i]) < bytes + size);
+    return 0;
+}
