@@ -30,8 +30,8 @@ enum message_type {
     MSG_CONNECTED, /* num: call id, errno or 0 */
 
     /* supervisor -> proxy */
-    MSG_CONFIG, /* fds: a file from proxy_config_write. A later one replaces the policy */
-    MSG_SERVE,  /* fds: broker channel, relay listener, DNS socket, and a session's names if any */
+    MSG_CONFIG, /* fds: a file from proxy_config_write, and one from vault_write if any */
+    MSG_SERVE,  /* num: the enum proxy_door of each descriptor. fds: those that the tier has */
     MSG_ANSWER, /* num: port, enum host_answer. text: host */
     /* proxy -> supervisor */
     MSG_ASK, /* num: port. text: host */

@@ -16,11 +16,28 @@ enum {
     PROXY_DRAIN_SECONDS = 5, /* after the command, to deliver what it had written */
 };
 
+/* What a descriptor in MSG_SERVE is. */
+enum proxy_door {
+    DOOR_BROKER,
+    DOOR_RELAY,
+    DOOR_DNS,
+    DOOR_NAMES, /* a session's memory file */
+    DOOR_HTTP,  /* without a broker, real listeners inside the sandbox */
+    DOOR_SOCKS,
+    DOOR_COUNT,
+};
+
+enum host_answer {
+    ANSWER_NO,
+    ANSWER_ONCE,    /* this host and port, until the command ends */
+    ANSWER_SESSION, /* this host, for every command of the session */
+    ANSWER_NOBODY,  /* no one answered */
+};
+
 struct proxy_config {
     struct policy policy; /* only the parts that concern the network arrive */
     bool can_ask;
     const char *http_proxy, *https_proxy, *no_proxy; /* the caller's; may be NULL */
-    struct strings roots;                            /* PEM files that vouch for servers */
 };
 
 /* Returns a descriptor, or a negative errno. */

@@ -232,6 +232,27 @@ struct decision policy_decide_host(const struct policy *policy, const struct hos
     return decide_unlisted(policy);
 }
 
+bool policy_opens_some_port(const struct policy *policy, const struct host *host,
+                            enum verdict least)
+{
+    /* Entries tell ports apart only by naming them, so these stand for all the others. */
+    static const uint16_t unnamed[] = { 443, UINT16_MAX };
+    for (size_t i = 0; i < 2; i++)
+        if (policy_decide_host(policy, host, unnamed[i]).verdict >= least)
+            return true;
+    const struct text_rules *lists[] = { &policy->net.allow, &policy->net.ask };
+    for (size_t i = 0; i < 2; i++) {
+        vec_each (rule, lists[i]) {
+            struct host_entry entry;
+            if (!host_entry_parse(rule->value, VERDICT_DENY, &entry) && entry.port &&
+                host_entry_matches(&entry, host, 0) &&
+                policy_decide_host(policy, host, entry.port).verdict >= least)
+                return true;
+        }
+    }
+    return false;
+}
+
 static const struct text_rule *find_range(const struct text_rules *rules,
                                           const struct address *address)
 {

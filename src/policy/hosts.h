@@ -52,6 +52,10 @@ const struct text_rule *host_rules_find(const struct text_rules *rules, const st
 struct decision policy_decide_host(const struct policy *policy, const struct host *host,
                                    uint16_t port);
 
+/* Whether the verdict is `least` or better on any port: a name lookup does not say which. */
+bool policy_opens_some_port(const struct policy *policy, const struct host *host,
+                            enum verdict least);
+
 /* May the allowed `name` be reached at `address`, which it resolved to? `own` says that the
  * address is on one of this machine's interfaces. A reason completes "resolves to ...". */
 struct decision policy_decide_resolved(const struct policy *policy, const struct host *name,

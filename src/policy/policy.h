@@ -40,6 +40,13 @@ struct file_policy {
     struct strings kept_links;
 };
 
+struct tls_policy {
+    bool terminate;
+    const char *ca_cert, *ca_key; /* paths; NULL for a throwaway authority */
+    struct text_rules exclude;    /* hosts whose TLS is passed through */
+    struct strings roots;         /* PEM files that vouch for servers, beside the system's */
+};
+
 struct net_policy {
     /* Host entries as written, already checked with host_entry_parse. */
     struct text_rules allow, ask, deny;
@@ -49,11 +56,48 @@ struct net_policy {
     bool all_unix_sockets;
     bool local_binding;
     uint16_t http_proxy_port, socks_proxy_port;
+    struct tls_policy tls;
+    const char *ask_program; /* answers for unlisted hosts in place of the terminal, or NULL */
+    unsigned ask_seconds;
+};
+
+/* A variable or a file that the command sees only as a stand-in. */
+struct mask_rule {
+    const char *variable, *path; /* one is NULL; the path is canonical */
+    struct text_rules hosts;     /* where the real value is put back */
+    const char *extract;         /* a pattern whose first group is the secret, or NULL */
+    struct strings claims;       /* of a JWT; none masks the whole token */
+    bool jwt, duplicates;
+    enum {
+        NO_MATCH_WARN,
+        NO_MATCH_DENY,
+        NO_MATCH_ERROR,
+    } on_no_match;
+    struct origin origin;
+};
+
+struct mask_rules VEC(struct mask_rule);
+
+/* The names of masked variables that sign AWS requests together. `token` may be NULL. */
+struct aws_pair {
+    const char *key_id, *secret, *token;
+};
+
+/* The forms of AWS signature that cannot be made again. */
+enum sigv4_form {
+    SIGV4_STREAMING,
+    SIGV4_PRESIGNED,
+    SIGV4_ASYMMETRIC,
+    SIGV4_FORMS,
 };
 
 struct credential_policy {
     struct strings files;       /* listed by name, denied or masked; the log is kept free of them */
     struct text_rules deny_env; /* denied files are in file_policy.deny_read */
+    struct mask_rules masks;
+    bool plaintext_inject;
+    struct VEC(struct aws_pair) aws_pairs;
+    bool sigv4_passes[SIGV4_FORMS]; /* forwarded as it is, rather than refused */
 };
 
 /* One of permissions.allow, ask and deny, as far as it concerns shell lines. */

@@ -19,8 +19,17 @@
 void proxy_link_init(struct proxy_link *link, const struct policy *policy, int broker_channel,
                      int relay_listener, int dns_socket)
 {
-    *link = (struct proxy_link){ policy,     broker_channel,      relay_listener,
-                                 dns_socket, .session_names = -1, .control = -1 };
+    *link = (struct proxy_link){
+        .policy = policy,
+        .broker_channel = broker_channel,
+        .relay_listener = relay_listener,
+        .dns_socket = dns_socket,
+        .http_listener = -1,
+        .socks_listener = -1,
+        .session_names = -1,
+        .vault = -1,
+        .control = -1,
+    };
 }
 
 int proxy_link_program(struct buf *out, struct err *err)
@@ -81,16 +90,22 @@ static int send_config(const struct proxy_link *link, struct err *err)
     AUTO_FD int file = proxy_config_write(&config, err);
     if (file < 0)
         return file;
-    const struct message messages[] = {
-        { MSG_CONFIG, .fds = { file }, .fd_count = 1 },
-        { MSG_SERVE,
-          .fds = { link->broker_channel, link->relay_listener, link->dns_socket,
-                   link->session_names },
-          .fd_count = link->session_names < 0 ? 3 : 4 },
+    struct message policy = { MSG_CONFIG, .fds = { file, link->vault },
+                              .fd_count = link->vault < 0 ? 1 : 2 };
+    const int doors[DOOR_COUNT] = {
+        [DOOR_BROKER] = link->broker_channel, [DOOR_RELAY] = link->relay_listener,
+        [DOOR_DNS] = link->dns_socket,        [DOOR_NAMES] = link->session_names,
+        [DOOR_HTTP] = link->http_listener,    [DOOR_SOCKS] = link->socks_listener,
     };
-    for (size_t i = 0; i < COUNT(messages); i++)
-        if (message_send(link->control, &messages[i]) < 0)
-            return err_sys(err, "send the proxy its policy");
+    struct message serve = { .type = MSG_SERVE };
+    for (size_t door = 0; door < DOOR_COUNT && serve.fd_count < MESSAGE_FDS; door++) {
+        if (doors[door] >= 0) {
+            serve.num[serve.fd_count] = door;
+            serve.fds[serve.fd_count++] = doors[door];
+        }
+    }
+    if (message_send(link->control, &policy) < 0 || message_send(link->control, &serve) < 0)
+        return err_sys(err, "send the proxy its policy");
     return 0;
 }
 
@@ -112,7 +127,10 @@ static void let_go(struct proxy_link *link)
     fd_drop(&link->broker_channel);
     fd_drop(&link->relay_listener);
     fd_drop(&link->dns_socket);
+    fd_drop(&link->http_listener);
+    fd_drop(&link->socks_listener);
     fd_drop(&link->session_names);
+    fd_drop(&link->vault);
 }
 
 static void stop(struct proxy_link *link)
@@ -144,7 +162,8 @@ static bool receive(struct proxy_link *link, const struct proxy_sink *sink)
 
 size_t proxy_link_poll_fds(const struct proxy_link *link, struct pollfd *fds, size_t max)
 {
-    const int watched[] = { link->control, link->broker_channel, link->dns_socket };
+    const int watched[] = { link->control, link->broker_channel, link->dns_socket,
+                            link->http_listener, link->socks_listener };
     size_t count = 0;
     for (size_t i = 0; i < COUNT(watched) && count < max; i++)
         if (watched[i] >= 0)
@@ -161,7 +180,7 @@ static bool has_request(int fd)
 static void on_first_use(struct proxy_link *link, int fd, const struct proxy_sink *sink)
 {
     struct err err;
-    if ((fd == link->dns_socket || has_request(fd)) && start(link, &err) < 0) {
+    if ((fd != link->broker_channel || has_request(fd)) && start(link, &err) < 0) {
         err_prefix(&err, "there is no network, because the proxy did not start");
         sink->notice(sink->context, err.text);
         stop(link);

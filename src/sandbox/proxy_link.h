@@ -11,7 +11,7 @@
 #include <poll.h>
 
 enum {
-    PROXY_LINK_POLL_MAX = 2
+    PROXY_LINK_POLL_MAX = 3
 };
 
 struct proxy_sink {
@@ -26,6 +26,10 @@ struct proxy_sink {
 struct proxy_link {
     const struct policy *policy;
     int broker_channel, relay_listener, dns_socket; /* held until the proxy takes them */
+    /* A tier without a broker passes -1 for the channel and the relay, and sets these after
+     * proxy_link_init: listeners inside, on PROXY_ADDRESS and the two proxy ports. */
+    int http_listener, socks_listener;
+    int vault; /* the real credentials, or -1 */
     /* A session sets this, after proxy_link_init, to a memory file that all its commands share.
      * It starts empty, and the proxies keep synthetic addresses and approvals in it. */
     int session_names;
