@@ -47,7 +47,9 @@ cordon_layer(sandbox cordon_ipc)
 
 cordon_layer(wire cordon_base)
 
-cordon_layer(cli cordon_settings cordon_record)
+cordon_layer(agents cordon_settings)
+
+cordon_layer(cli cordon_agents cordon_settings cordon_record)
 
 add_executable(cordon src/cli/main.c)
 target_link_libraries(cordon PRIVATE cordon_cli)
@@ -56,4 +58,5 @@ install(TARGETS cordon)
 if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests)
+    add_subdirectory(bench)
 endif()

@@ -14,5 +14,6 @@ command_fn command_mode;
 command_fn command_stats;
 command_fn command_trust;
 command_fn command_explain;
+command_fn command_hook;
 command_fn command_version;
 command_fn command_why;

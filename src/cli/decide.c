@@ -31,6 +31,13 @@ const char *cli_show_permission(const struct settings *settings,
                         cli_show_rule(settings, decision->rule));
 }
 
+const char *cli_show_placement(const struct line_decision *decision)
+{
+    return decision->is_retry  ? "unsandboxed, on the host"
+           : decision->on_host ? "on the host, by excludedCommands"
+                               : "in the sandbox";
+}
+
 const char *cli_show_fixes(struct arena *arena, const struct line_decision *decision)
 {
     AUTO_BUF struct buf text = { 0 };

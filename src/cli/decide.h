@@ -12,5 +12,7 @@ const char *cli_show_rule(const struct settings *settings, const struct origin *
 /* The reason for the permission, with the rule if one decided. */
 const char *cli_show_permission(const struct settings *settings,
                                 const struct line_decision *decision);
+/* Where the line runs, for a question. */
+const char *cli_show_placement(const struct line_decision *decision);
 /* The commands that save the decision's fixes; "" if it has none. */
 const char *cli_show_fixes(struct arena *arena, const struct line_decision *decision);

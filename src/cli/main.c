@@ -2,6 +2,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/hook.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,6 +27,8 @@ static const struct command {
       "auto-allow, regular, strict on or strict off" },
     { "trust", command_trust, OPTIONS_POLICY | OPTIONS_TRUST, "trust",
       "accept what this project's settings loosen" },
+    { "hook", command_hook, OPTIONS_POLICY | OPTIONS_HOOK, "hook [install|uninstall] AGENT",
+      "run an agent's shell commands through cordon" },
     { "--version", command_version, 0, "--version", "print the version" },
     /* clang-format on */
 };
@@ -45,7 +48,7 @@ static void print_help(const struct command *command)
     } else {
         puts("cordon: a sandbox for the shell commands of coding agents\n\nCommands:");
         for (size_t i = 0; i < COUNT(commands); i++)
-            printf("  cordon %-26s %s\n", commands[i].usage, commands[i].summary);
+            printf("  cordon %-30s %s\n", commands[i].usage, commands[i].summary);
     }
     puts("\nOptions:");
     options_print_help(command->groups);
@@ -94,5 +97,5 @@ int main(int argc, char **argv)
     if (status >= 0)
         return status;
     text_warn("%s", err.text);
-    return EXIT_CANNOT_START;
+    return argc > 0 && hook_is_called(argv + 1) ? EXIT_HOOK_BLOCKS : EXIT_CANNOT_START;
 }

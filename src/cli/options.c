@@ -51,6 +51,17 @@ static const struct flag {
     { "--trace", NULL, OPTIONS_RUN, SWITCH, FIELD(trace), "also report denied reads" },
     { "--quiet", NULL, 0, SWITCH, FIELD(quiet), "no report or warnings on stderr" },
 
+    { "--agent", "AGENT", OPTIONS_PROGRAM, VALUE, FIELD(agent),
+      "the program is this agent: open its state and API hosts" },
+    { "--caller", "AGENT", OPTIONS_WRAPPED, VALUE, FIELD(caller),
+      "the line comes through this agent's hook" },
+    { "--cwd-link", "NAME", OPTIONS_WRAPPED, VALUE, FIELD(cwd_link),
+      "for hooks: link to the directory in which the line ends" },
+    { "--encoded", NULL, OPTIONS_WRAPPED, SWITCH, FIELD(encoded),
+      "for hooks: the line has %XX escapes" },
+    { "--replaces-sandbox", NULL, OPTIONS_HOOK, SWITCH, FIELD(replaces_sandbox),
+      "left by install, so that uninstall turns sandbox.enabled back on" },
+
     { "--scope", "SCOPE", OPTIONS_CHANGE, VALUE, FIELD(scope),
       "the file to change: local, project or user" },
     { "--glob", NULL, OPTIONS_ALLOW, SWITCH, FIELD(glob), "the path is a pattern" },

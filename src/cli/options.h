@@ -25,6 +25,12 @@ struct options {
     bool trace;
     bool quiet;
 
+    const char *agent;
+    const char *caller;
+    const char *cwd_link;
+    bool encoded;
+    bool replaces_sandbox;
+
     bool revoke;
     const char *scope;
     bool glob;
@@ -41,8 +47,10 @@ enum option_group {
     OPTIONS_POLICY = 1 << 0,  /* which settings apply */
     OPTIONS_LINE = 1 << 1,    /* about one shell line */
     OPTIONS_RUN = 1 << 2,     /* how the sandbox runs and reports */
-    OPTIONS_PROGRAM = 1 << 3, /* no flags: everything from the first operand on is a program's */
+    OPTIONS_PROGRAM = 1 << 3, /* everything from the first operand on is a program's */
     OPTIONS_EXPLAIN = 1 << 20,
+    OPTIONS_HOOK = 1 << 21,
+    OPTIONS_WRAPPED = 1 << 22, /* what a hook adds to -c */
     OPTIONS_TRUST = 1 << 8,
     OPTIONS_CHANGE = 1 << 9, /* which file to change */
     OPTIONS_ALLOW = 1 << 10,

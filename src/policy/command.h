@@ -42,6 +42,7 @@ struct line_decision {
     bool is_retry;
     enum coverage coverage;
     struct VEC(struct line_part) parts;
+    bool may_move; /* it could leave the shell in another directory */
     const char *placement_reason;
     const char *near_miss; /* how an exclusion nearly applied and what to change, or NULL */
 

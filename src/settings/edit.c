@@ -176,6 +176,25 @@ int settings_create(const struct settings *settings, const struct source *source
     return store(settings, source, dir, path_leaf(target), bytes, err);
 }
 
+int settings_rewrite(const struct settings *settings, const struct source *source,
+                     int (*change)(void *context, struct buf *bytes, struct err *err),
+                     void *context, struct err *err)
+{
+    const char *target;
+    AUTO_FD int dir = -1;
+    AUTO_BUF struct buf old = { 0 }, bytes = { 0 };
+    if (find_target(settings, source, &target, err) < 0 ||
+        lock_directory(settings, target, &dir, err) < 0)
+        return err_result(err);
+    int result = document_read(source->file, false, &old, err);
+    buf_add(&bytes, buf_str(&old), old.len);
+    if ((result < 0 && result != -ENOENT) || change(context, &bytes, err) < 0)
+        return err_result(err);
+    if (bytes.len == old.len && memcmp(buf_str(&bytes), buf_str(&old), old.len) == 0)
+        return 0;
+    return store(settings, source, dir, path_leaf(target), &bytes, err);
+}
+
 /* The file is read again under the lock, so that edits made at once all survive. */
 static int commit(const struct settings *s, const struct source *source, const char *target,
                   const struct edit *edit, struct err *err)

@@ -25,6 +25,12 @@ struct edit_result {
 int settings_edit(struct arena *arena, const struct settings_request *request,
                   const struct edit *edit, struct edit_result *out, struct err *err);
 
+/* Hands `change` the file's bytes, none if it is absent, with other edits held off. What it leaves
+ * there replaces the file, if it differs. */
+int settings_rewrite(const struct settings *settings, const struct source *source,
+                     int (*change)(void *context, struct buf *bytes, struct err *err),
+                     void *context, struct err *err);
+
 /* Writes a new file whole; -EEXIST if there is one. */
 int settings_create(const struct settings *settings, const struct source *source,
                     const struct buf *bytes, struct err *err);

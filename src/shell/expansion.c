@@ -21,6 +21,7 @@ static void parse_substitution(struct parser *p)
 
     p->pending = outer;
     p->in_substitution = was_inside;
+    p->after_heredoc &= was_inside;
 }
 
 static void parse_unescaped(struct parser *p, const struct buf *text)

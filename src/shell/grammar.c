@@ -133,6 +133,10 @@ bool parse_list(struct parser *p)
 {
     bool found = false;
     for (parser_skip_lines(p); !at_list_end(p); parser_skip_lines(p)) {
+        /* Bash 5.2 prints a substitution and reads it again. After a here-document it loses a
+         * separator, which joins two commands into one. */
+        if (found && p->after_heredoc)
+            parser_doubt(p, DOUBT_NAME);
         found = true;
         struct shell_node *last = parse_and_or(p);
         if (parser_accept(p, "&"))

@@ -30,6 +30,7 @@ struct parser {
     struct heredocs pending; /* their bodies follow the next newline */
     unsigned depth;
     bool in_substitution;
+    bool after_heredoc; /* one has begun inside this substitution */
     bool failed;
 };
 

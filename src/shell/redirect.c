@@ -77,6 +77,7 @@ bool parse_redirect(struct parser *p)
         if (target->flags & (WORD_SUBSTITUTION | WORD_ARITHMETIC | WORD_DOLLAR_QUOTED) ||
             strstr(target->raw, "${") || strchr(target->value, '\n'))
             parser_fail(p, "a here-document with an unusual delimiter");
+        p->after_heredoc = p->in_substitution;
         vec_push(p->job->arena, &p->pending, { p->node, target, text_is(sign->text, "<<-") });
     }
     vec_push(p->job->arena, &p->node->redirects,

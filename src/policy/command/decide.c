@@ -161,7 +161,7 @@ struct line_decision policy_decide_line(struct arena *arena, const struct policy
     struct dirs start = { .paths = { request->cwd ? request->cwd : policy->places.project },
                           .count = 1 };
     struct line line = line_read(arena, policy, request, request->line, &start);
-    struct line_decision out = { 0 };
+    struct line_decision out = { .may_move = line.moves || line.tree->doubts || line.tree->error };
     place(&line, &out);
 
     bool eligible = !out.on_host && policy->commands.auto_allow && policy->mode != MODE_PLAN;

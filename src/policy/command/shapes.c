@@ -127,6 +127,9 @@ static const char *part_shape(const struct part *part)
     const char *name = argv_name(part->inner), *shape = NULL;
     if (part_runs(part, "sudo"))
         return "`sudo`";
+    /* On the host it could approve its own line, or change the settings. */
+    if (part_runs(part, "cordon cordon-srt cordon-shell"))
+        return "a call of cordon itself";
     if (part_runs(part, "eval xargs source . exec") || part_script(part) ||
         part->step_count == STEPS_MAX || (part_runs(part, "env") && env_does_more(part)))
         return "a command that runs others (eval, xargs, source, exec, sh -c)";

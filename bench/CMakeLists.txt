@@ -1,0 +1,4 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
+add_executable(decide decide.c)
+target_link_libraries(decide PRIVATE cordon_policy)

@@ -1,0 +1,53 @@
+#include "cli/approve.h"
+
+#include "base/prompt.h"
+#include "base/text.h"
+#include "cli/decide.h"
+#include "cli/load.h"
+#include "settings/edit.h"
+
+#include <errno.h>
+
+enum choice {
+    CHOICE_YES,
+    CHOICE_NO,
+    CHOICE_ALWAYS,
+};
+
+/* The user has said yes to this run, so a rule that cannot be saved does not stop it. */
+static void save_rules(const struct settings *settings, const struct options *options,
+                       const struct strings *rules)
+{
+    struct settings_request request = cli_request(options);
+    vec_each (rule, rules) {
+        struct edit edit = { .key = KEY_ALLOW, .item = *rule };
+        struct edit_result result;
+        struct err err;
+        if (settings_edit(settings->arena, &request, &edit, &result, &err) < 0)
+            text_warn("%s is not saved: %s", *rule, err.text);
+        else
+            text_warn("saved %s in %s", *rule, settings_show_path(settings, result.file));
+    }
+}
+
+enum approval approve_line(const struct settings *settings, const struct options *options,
+                           const char *line, const struct line_decision *decision)
+{
+    struct arena *arena = settings->arena;
+    struct prompt prompt = { .choices = decision->fixes.len ? "yes no always" : "yes no" };
+    vec_push(arena, &prompt.lines, "cordon: run this line?");
+    vec_push(arena, &prompt.lines, arena_printf(arena, "  line    %s", line));
+    vec_push(arena, &prompt.lines,
+             arena_printf(arena, "  where   %s", cli_show_placement(decision)));
+    vec_push(arena, &prompt.lines,
+             arena_printf(arena, "  why     %s", cli_show_permission(settings, decision)));
+    vec_each (rule, &decision->fixes)
+        vec_push(arena, &prompt.lines, arena_printf(arena, "  always  saves the rule %s", *rule));
+
+    int choice = prompt_ask(&prompt);
+    if (choice == CHOICE_ALWAYS)
+        save_rules(settings, options, &decision->fixes);
+    if (choice == CHOICE_YES || choice == CHOICE_ALWAYS)
+        return APPROVAL_GIVEN;
+    return choice == -ENXIO ? APPROVAL_NOBODY : APPROVAL_DECLINED;
+}

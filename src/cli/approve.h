@@ -1,0 +1,16 @@
+/* approve: puts a line that needs approval to the person at the terminal. */
+#pragma once
+
+#include "cli/options.h"
+#include "policy/command.h"
+#include "settings/settings.h"
+
+enum approval {
+    APPROVAL_GIVEN,
+    APPROVAL_DECLINED,
+    APPROVAL_NOBODY, /* there is no terminal to ask on */
+};
+
+/* "always" also saves the decision's fixes as allow rules. */
+enum approval approve_line(const struct settings *settings, const struct options *options,
+                           const char *line, const struct line_decision *decision);

@@ -1,0 +1,223 @@
+/* cordon hook: decide an agent's line, and hand it back wrapped in a call of cordon. */
+#include "cli/hook.h"
+
+#include "agents/hook.h"
+#include "agents/profile.h"
+#include "agents/wrap.h"
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/cwd.h"
+#include "cli/decide.h"
+#include "cli/load.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    SESSION_ID_MAX = 40,
+    /* The kernel's limit on one argument, less what the agent puts around the line. */
+    WRAPPED_MAX = 124 << 10,
+};
+
+struct hook_job {
+    const struct agent *agent;
+    const struct hook_call *call;
+    const struct options *options; /* with the agent's project and mode */
+    const struct settings *settings;
+    struct line_decision decision;
+};
+
+int hook_own_path(struct arena *arena, const char **out, struct err *err)
+{
+    char path[PATH_MAX];
+    if (!realpath("/proc/self/exe", path))
+        return err_sys(err, "find cordon's own binary");
+    *out = arena_strdup(arena, path);
+    return 0;
+}
+
+/* The agent's ID, or a digest of one that would not do as a file name. */
+static const char *session_name(struct arena *arena, const char *id)
+{
+    size_t len = 0;
+    while (isalnum((unsigned char)id[len]) || (len && (id[len] == '-' || id[len] == '_')))
+        len++;
+    if (!id[len] && len <= SESSION_ID_MAX)
+        return id;
+    return arena_printf(arena, "%016" PRIx64, text_hash(id, strlen(id)));
+}
+
+/* Claude Code's is <its temp directory>/<project>/<session>/scratchpad. */
+static const char *find_scratch(const struct hook_job *job)
+{
+    struct arena *arena = job->settings->arena;
+    const struct places *places = &job->settings->policy.places;
+    if (!job->agent->hook.has_scratch || !job->call->session)
+        return NULL;
+    if (job->call->scratch && text_is(path_leaf(job->call->scratch), "scratchpad"))
+        return job->call->scratch;
+    char *project = arena_strdup(arena, places->project);
+    for (char *c = project; *c; c++)
+        *c = (char)(isalnum((unsigned char)*c) ? *c : '-');
+    return arena_printf(arena, "%s/%s/%s/scratchpad", path_parent(arena, places->temp), project,
+                        session_name(arena, job->call->session));
+}
+
+static void add_flag(struct buf *line, const char *flag, const char *value)
+{
+    if (!value)
+        return;
+    buf_printf(line, " %s ", flag);
+    wrap_word(line, value);
+}
+
+/* The run has to load the same settings as the decision. */
+static void add_policy_flags(struct buf *line, const struct hook_job *job)
+{
+    const struct options *options = job->options;
+    add_flag(line, "--project", job->settings->policy.places.project);
+    add_flag(line, "--permission-mode", options->permission_mode);
+    add_flag(line, "--setting-sources", options->setting_sources);
+    add_flag(line, "--srt-settings", options->srt_settings);
+    vec_each (value, &options->settings)
+        add_flag(line, "--settings", *value);
+    vec_each (dir, &options->add_dirs)
+        add_flag(line, "--add-dir", *dir);
+    add_flag(line, "--add-dir", find_scratch(job));
+    buf_puts(line, options->trust_project ? " --trust-project" : "");
+}
+
+/* Whether Claude Code's own sandbox is on, and has the entry that lets wrapped lines out. */
+static bool leaves_outer_sandbox(const struct hook_job *job, const char *cordon)
+{
+    const struct settings *settings = job->settings;
+    if (job->agent->hook.sandbox_advice || !settings_find_true(settings, KEY_ENABLED, SCOPES_ALL))
+        return false;
+    vec_each (entry, &settings->policy.commands.excluded)
+        if (text_is(entry->value, wrap_exclusion(settings->arena, cordon)))
+            return true;
+    return false;
+}
+
+static int wrap_line(const struct hook_job *job, struct buf *out, struct err *err)
+{
+    struct arena *arena = job->settings->arena;
+    const char *cordon, *line = job->call->request.line, *session = job->call->session;
+    if (hook_own_path(arena, &cordon, err) < 0)
+        return err_result(err);
+    /* An excluded line can have neither a `cd` nor the text of a substitution. */
+    bool excluded = leaves_outer_sandbox(job, cordon);
+    const char *encoded = excluded ? wrap_encode(arena, line) : line;
+    const char *link = job->agent->hook.keeps_cwd && job->decision.may_move && !excluded
+                           ? cwd_link_name(arena)
+                           : NULL;
+
+    wrap_word(out, cordon);
+    add_flag(out, "--caller", job->agent->name);
+    add_policy_flags(out, job);
+    add_flag(out, "--session", session ? session_name(arena, session) : NULL);
+    add_flag(out, "--cwd-link", link);
+    buf_puts(out, job->decision.is_retry ? " --unsandboxed" : "");
+    /* The agent runs a line that needs approval only once the user has given it. */
+    buf_puts(out, job->decision.permission == VERDICT_ASK ? " --yes" : "");
+    buf_puts(out, text_is(encoded, line) ? "" : " --encoded");
+    add_flag(out, "-c", encoded);
+    add_flag(out, "&& cd -P", link ? cwd_link_path(job->settings, link) : NULL);
+    if (out->len > WRAPPED_MAX)
+        return err_set(err, E2BIG,
+                       "the line is longer than the %d KiB that a shell can be given; "
+                       "write it to a file in parts",
+                       WRAPPED_MAX >> 10);
+    return 0;
+}
+
+static const char *describe(const struct hook_job *job, enum verdict verdict)
+{
+    const struct line_decision *decision = &job->decision;
+    struct arena *arena = job->settings->arena;
+    const char *fixes = cli_show_fixes(arena, decision);
+    AUTO_BUF struct buf text = { 0 }, shown = { 0 };
+    buf_printf(&text, "cordon: %s. ", cli_show_permission(job->settings, decision));
+    if (verdict != VERDICT_DENY)
+        buf_printf(&text, "The line runs %s.", cli_show_placement(decision));
+    else if (decision->permission == VERDICT_ASK)
+        buf_printf(&text, "%s cannot ask for approval, so nothing ran. ", job->agent->title);
+    if (verdict == VERDICT_DENY && *fixes)
+        buf_printf(&text, "Ask the user to run, in their own terminal: %s", fixes);
+    else if (verdict == VERDICT_DENY)
+        buf_puts(&text, "Do not look for another way to do it; tell the user what you need.");
+    text_escape(&shown, text.data);
+    return arena_strdup(arena, shown.data);
+}
+
+static int answer(const struct hook_job *job, struct err *err)
+{
+    enum verdict verdict = job->decision.permission;
+    if (verdict == VERDICT_ASK && !job->agent->hook.can_ask)
+        verdict = VERDICT_DENY;
+    /* Under `run --agent` the line is confined already, and sandboxes do not nest. */
+    AUTO_BUF struct buf line = { 0 };
+    if (verdict != VERDICT_DENY && !profile_is_active() && wrap_line(job, &line, err) < 0)
+        return err_result(err);
+    json_t *json = hook_answer(job->agent, job->call, verdict, describe(job, verdict), line.data);
+    AUTO_MEM char *text = json_dumps(json, 0);
+    json_decref(json);
+    if (!text)
+        return err_set(err, EILSEQ, "a path in the wrapped line is not UTF-8");
+    puts(text);
+    return 0;
+}
+
+static int serve(struct arena *arena, const struct options *given, const struct agent *agent,
+                 struct err *err)
+{
+    AUTO_BUF struct buf bytes = { 0 };
+    AUTO_HOOK_CALL struct hook_call call = { 0 };
+    int result = fd_read_all(STDIN_FILENO, HOOK_INPUT_MAX, &bytes);
+    if (result < 0)
+        return err_set(err, -result, "read the call: %s", strerror(-result));
+    if (hook_read(arena, agent, &bytes, &call, err) < 0)
+        return err_result(err);
+    if (!call.request.line) {
+        puts("{}");
+        return 0;
+    }
+
+    struct options options = *given;
+    struct settings settings;
+    options.project = given->project ? given->project : call.project;
+    options.permission_mode = given->permission_mode ? given->permission_mode : call.mode;
+    if (cli_load(arena, &options, &settings, err) < 0)
+        return err_result(err);
+    struct hook_job job = { agent, &call, &options, &settings,
+                            policy_decide_line(arena, &settings.policy, &call.request) };
+    return answer(&job, err);
+}
+
+bool hook_is_called(char **args)
+{
+    return *args && text_is(*args, "hook") &&
+           !(args[1] && text_among(args[1], "install uninstall"));
+}
+
+int command_hook(struct arena *arena, const struct options *options, struct err *err)
+{
+    const struct strings *words = &options->operands;
+    bool edits = words->len > 0 && text_among(words->items[0], "install uninstall");
+    const struct agent *agent;
+    if (words->len != 1U + edits)
+        return err_set(err, EINVAL,
+                       "usage: cordon hook [install|uninstall] AGENT (" AGENT_NAMES ")");
+    if (agent_find(words->items[edits], &agent, err) < 0)
+        return err_result(err);
+    if (edits)
+        return hook_install(arena, options, agent, text_is(words->items[0], "uninstall"), err);
+    return serve(arena, options, agent, err) < 0 ? err_wrap(err, "the call is blocked") : 0;
+}

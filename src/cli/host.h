@@ -1,0 +1,17 @@
+/* host: runs a line outside the sandbox, as the caller would have.
+ *
+ * Trust: earlier sandboxed commands may have left programs in any writable tree. */
+#pragma once
+
+#include "policy/command.h"
+
+#define HOST_SHELL "/bin/bash"
+
+/* Takes out of PATH the entries that a sandboxed command could fill, and lists them in `dropped`.
+ * Returns -EPERM if a program of the line is still found through something that one could change.
+ */
+int host_guard_path(struct arena *arena, const struct policy *policy,
+                    const struct line_decision *decision, struct strings *dropped, struct err *err);
+
+/* Waits for the program, passing signals on. Returns its status as a shell would give it. */
+int host_run(const char *const *argv, struct err *err);

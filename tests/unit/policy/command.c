@@ -1,0 +1,173 @@
+#include "policy/command.h"
+#include "base/mem.h"
+#include "unit.h"
+
+static struct arena arena;
+
+static void add(struct text_rules *rules, const char *pattern)
+{
+    vec_push(&arena, rules, { pattern, { .text = pattern } });
+}
+
+static struct policy make_policy(bool auto_allow)
+{
+    struct policy policy = { .places = { .project = "/home/u/proj", .home = "/home/u" },
+                             .commands.auto_allow = auto_allow };
+    vec_push(&arena, &policy.commands.working_dirs, policy.places.project);
+    return policy;
+}
+
+static struct line_decision decide(const struct policy *policy, const char *line, bool retry)
+{
+    return policy_decide_line(&arena, policy,
+                              &(struct line_request){ .line = line, .retry = retry });
+}
+
+/* `lines` ends in NULL. */
+static void expect(const struct policy *policy, bool on_host, enum verdict verdict,
+                   const char *const *lines)
+{
+    for (; *lines; lines++) {
+        struct line_decision got = decide(policy, *lines, false);
+        if (got.on_host != on_host || got.permission != verdict)
+            fail_msg("%s: %s (%s; %s)", *lines, verdict_name(got.permission), got.permission_reason,
+                     got.placement_reason);
+    }
+}
+
+#define LINES(...) ((const char *[]){ __VA_ARGS__, NULL })
+#define INSIDE(policy, verdict, ...) expect(policy, false, verdict, LINES(__VA_ARGS__))
+#define ON_HOST(policy, verdict, ...) expect(policy, true, verdict, LINES(__VA_ARGS__))
+
+TEST(patterns_match_the_whole_text)
+{
+    static const struct {
+        const char *pattern, *match, *miss;
+    } cases[] = {
+        { "make test", "make test", "make test -j4" },
+        { "make *", "make", "makepkg" },
+        { "make:*", "make all", "makepkg" },
+        { "make*", "makepkg", "cmake" },
+        { "helm * prod", "helm get all prod", "helm prod" },
+        { "* -n *", "make -n all", "make -n" },
+        { "a:* b", "a:x b", "a x b" },
+        { "a?[b]", "a?[b]", "axb" },
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        assert_true(command_pattern_matches(cases[i].pattern, cases[i].match));
+        assert_false(command_pattern_matches(cases[i].pattern, cases[i].miss));
+    }
+}
+
+TEST(h74_shapes_stay_inside_even_under_a_star)
+{
+    struct policy policy = make_policy(true);
+    policy.mode = MODE_BYPASS;
+    add(&policy.commands.excluded, "*");
+    ON_HOST(&policy, VERDICT_ALLOW, "a b | c && d", "a 2>&1", "a *.c ~ # $(b)", "sh script",
+            "git add /opt/z", "git clone https://example.test/r dir");
+    INSIDE(&policy, VERDICT_ALLOW, "sudo a", "timeout 5 /usr/bin/sudo a", "eval a", "xargs a",
+           ". a", "exec a", "bash -lc a", "cd a; b", "command pushd a", "a $(b)", "a '$(b)'",
+           "a \\`", "a <(b)", "(a)", "{ a; }", "f() { a; }", "[[ a ]]", "((1))", "if a; then b; fi",
+           "a {b,c}", "a $'b'", "a 2>/dev/null", "a 2>&-", "a <b", "a <<<b", "$a", "a $B", "CI=1 a",
+           "A=1", "env A=1 b", "export A=1", "a &", "! a", "git -C a status", "git clone r ../d",
+           "git worktree add /d", "git diff --output=f", "git init --template=t", "a &&",
+           "cordon --yes --unsandboxed -c a", "nice /usr/bin/cordon allow write /");
+}
+
+TEST(deny_sees_through_spelling_and_nesting)
+{
+    struct policy policy = make_policy(true);
+    add(&policy.commands.deny.bash, "wget *");
+    add(&policy.commands.allow.bash, "wget x");
+    INSIDE(&policy, VERDICT_DENY, "wget x", "/bin/wget x", "'wget' x", "w\\get",
+           "A=1 env -i nice -n 3 wget x", "sudo -u root wget x", "xargs -n1 wget",
+           "a $(b `wget x`)", "cat <<E\n$(wget x)\nE", "while a; do wget x; done",
+           "f() { wget x; }", "make; wget x &&");
+    INSIDE(&policy, VERDICT_ALLOW, "echo wget x", "cat <<'E'\n$(wget x)\nE", "command -v wget",
+           "wgetx");
+}
+
+TEST(auto_allow_is_lost_only_where_a_rule_could_be_dodged)
+{
+    struct policy policy = make_policy(true);
+    INSIDE(&policy, VERDICT_ALLOW, "eval a", "$a x", "a &&");
+    add(&policy.commands.ask.bash, "git push *");
+    INSIDE(&policy, VERDICT_ASK, "eval a", "$a x", "a &&", "git \"push\"");
+    INSIDE(&policy, VERDICT_ALLOW, "CC=gcc make", "source .venv/bin/activate && pytest", "{ a; }");
+}
+
+TEST(bare_ask_spares_only_auto_allowed_lines)
+{
+    struct policy policy = make_policy(true);
+    add(&policy.commands.ask.bash, "*");
+    add(&policy.commands.excluded, "docker ps");
+    INSIDE(&policy, VERDICT_ALLOW, "make");
+    ON_HOST(&policy, VERDICT_ASK, "docker ps");
+}
+
+TEST(every_command_and_target_needs_its_own_approval)
+{
+    struct policy policy = make_policy(false);
+    add(&policy.commands.allow.bash, "make *");
+    INSIDE(&policy, VERDICT_ALLOW, "make a | tail -n 3", "CI=1 timeout 5 make", "make 2>/dev/null",
+           "cd src && ls", "git log --oneline", "if make; then echo ok; fi");
+    INSIDE(&policy, VERDICT_ASK, "make; npm i", "CC=gcc make", "./make", "make $X", "(make)",
+           "make >out", "make </etc/hostname", "head /etc/hostname", "find . -delete",
+           "sort -o f g", "sed -i s/a/b/ f", "cd /etc", "git -c a=b log", "PATH=.; ls");
+}
+
+TEST(modes_move_the_default)
+{
+    struct policy policy = make_policy(false);
+    policy.mode = MODE_ACCEPT_EDITS;
+    INSIDE(&policy, VERDICT_ALLOW, "mkdir a && mv b a", "echo a >b");
+    INSIDE(&policy, VERDICT_ASK, "touch ../a", "touch .git/a", "echo a >.envrc");
+    policy.mode = MODE_DONT_ASK;
+    INSIDE(&policy, VERDICT_DENY, "make");
+    policy.mode = MODE_PLAN;
+    policy.commands.auto_allow = true;
+    INSIDE(&policy, VERDICT_ASK, "make");
+    INSIDE(&policy, VERDICT_ALLOW, "ls");
+}
+
+TEST(nothing_approves_a_critical_removal)
+{
+    struct policy policy = make_policy(true);
+    policy.mode = MODE_BYPASS;
+    add(&policy.commands.allow.bash, "*");
+    INSIDE(&policy, VERDICT_ASK, "rm -rf /", "rm -r /usr", "rm -rf ~", "rm -rf \"$HOME\"",
+           "rmdir ..", "rm *", "rm -rf \"$OUT\"/*", "rm -rf $(a)", "sh -c 'rm -rf ~'",
+           "a $(rm -rf .)");
+    INSIDE(&policy, VERDICT_ALLOW, "rm -rf build", "rm -rf \"${OUT:?}\"/*", "rm *.o",
+           "echo rm -rf /");
+}
+
+TEST(retry_asks_unless_strict_mode_ignores_it)
+{
+    struct policy policy = make_policy(true);
+    struct line_decision retry = decide(&policy, "ls", true);
+    assert_true(retry.on_host && retry.is_retry && retry.permission == VERDICT_ASK);
+    assert_string_equal(retry.fixes.items[0], "Bash(ls)");
+    policy.commands.strict = true;
+    retry = decide(&policy, "ls", true);
+    assert_true(!retry.on_host && !retry.is_retry && retry.permission == VERDICT_ALLOW);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(patterns_match_the_whole_text),
+        cmocka_unit_test(h74_shapes_stay_inside_even_under_a_star),
+        cmocka_unit_test(deny_sees_through_spelling_and_nesting),
+        cmocka_unit_test(auto_allow_is_lost_only_where_a_rule_could_be_dodged),
+        cmocka_unit_test(bare_ask_spares_only_auto_allowed_lines),
+        cmocka_unit_test(every_command_and_target_needs_its_own_approval),
+        cmocka_unit_test(modes_move_the_default),
+        cmocka_unit_test(nothing_approves_a_critical_removal),
+        cmocka_unit_test(retry_asks_unless_strict_mode_ignores_it),
+    };
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    arena_free(&arena);
+    return failed;
+}
