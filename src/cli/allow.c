@@ -11,7 +11,8 @@
 #include <errno.h>
 
 #define USAGE                                                                                      \
-    "usage: cordon allow write PATH | read PATH | socket PATH | domain HOST | command PATTERN"
+    "usage: cordon allow write PATH | read PATH | socket PATH | domain HOST | command PATTERN | "  \
+    "rule RULE"
 
 static const struct kind {
     const char *name;
@@ -20,7 +21,7 @@ static const struct kind {
 } kinds[] = {
     { "write", KEY_ALLOW_WRITE, "write" },      { "read", KEY_ALLOW_READ, "read" },
     { "socket", KEY_UNIX_SOCKETS, "connect" },  { "domain", KEY_ALLOWED_DOMAINS, "connect" },
-    { "command", KEY_EXCLUDED_COMMANDS, NULL },
+    { "command", KEY_EXCLUDED_COMMANDS, NULL }, { "rule", KEY_ALLOW, NULL },
 };
 
 static int check_liftable(const struct answer *answer, struct err *err)

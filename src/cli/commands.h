@@ -9,9 +9,12 @@
 typedef int command_fn(struct arena *arena, const struct options *options, struct err *err);
 
 command_fn command_allow;
+command_fn command_init;
+command_fn command_lint;
 command_fn command_log;
 command_fn command_mode;
 command_fn command_stats;
+command_fn command_status;
 command_fn command_trust;
 command_fn command_explain;
 command_fn command_hook;

@@ -27,6 +27,12 @@ int cli_load(struct arena *arena, const struct options *options, struct settings
     return settings_load(arena, &request, out, err);
 }
 
+bool cli_is_file_fault(const struct err *err)
+{
+    return err->text[0] == '/' || text_after(err->text, "--settings:") ||
+           text_after(err->text, "--srt-settings:");
+}
+
 static void warn_untrusted(const struct settings *settings)
 {
     AUTO_BUF struct buf examples = { 0 };
@@ -42,7 +48,7 @@ static void warn_untrusted(const struct settings *settings)
         if (shown < EXAMPLES_MAX && !(keys_shown >> entry->key & 1)) {
             keys_shown |= UINT64_C(1) << entry->key;
             buf_printf(&examples, "%s%s %.60s", shown++ ? ", " : "",
-                       strrchr(entry->origin.key, '.') + 1, entry->origin.text);
+                       key_last_word(entry->origin.key), entry->origin.text);
         }
     }
     if (count > shown)

@@ -9,5 +9,8 @@ struct settings_request cli_request(const struct options *options);
 int cli_load(struct arena *arena, const struct options *options, struct settings *out,
              struct err *err);
 
+/* Whether loading failed for what is in a settings file, rather than for a misused flag. */
+bool cli_is_file_fault(const struct err *err);
+
 /* A few lines on stderr about what is not in force as written. The caller honours --quiet. */
 void cli_print_warnings(const struct settings *settings);

@@ -95,6 +95,18 @@ void screen_end(struct screen *screen)
     screen->column = 0;
 }
 
+void screen_item(struct screen *screen, size_t column, const char *text, bool more)
+{
+    size_t end = screen->column + 1 + count_characters(text, strlen(text)) + more;
+    if (screen->column > column && isatty(STDOUT_FILENO) && end > screen_width())
+        screen_end(screen);
+    if (screen->column != column)
+        screen_tab(screen, column);
+    screen_wrap(screen, PLAIN, "%s%s", text, more ? "," : "");
+    if (!more)
+        screen_end(screen);
+}
+
 void screen_heading(struct screen *screen, const char *text)
 {
     screen_wrap(screen, BOLD, "%s", text);

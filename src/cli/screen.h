@@ -6,6 +6,7 @@
 #include "base/err.h"
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 enum style {
@@ -28,6 +29,9 @@ void screen_wrap(struct screen *screen, enum style style, const char *fmt, ...) 
 /* Moves to `column`, or one space on if the line is past it. */
 void screen_tab(struct screen *screen, size_t column);
 void screen_end(struct screen *screen);
+
+/* One item of a list that starts at `column`. On a terminal, lines break between items. */
+void screen_item(struct screen *screen, size_t column, const char *text, bool more);
 
 /* One whole line in bold. */
 void screen_heading(struct screen *screen, const char *text);

@@ -177,8 +177,10 @@ static size_t token_start(const char *text, size_t offset)
 }
 
 /* Other languages' spellings, where the parser's own words would not help. */
-static const char *advice_for(const char *token)
+static const char *advice_for(const char *token, const json_error_t *error)
 {
+    if (*token == ':' && text_after(error->text, "']' expected"))
+        return "; a list holds values, not \"key\": value pairs";
     if (*token == '\'' || text_after(token, "“") || text_after(token, "”"))
         return "; JSON takes plain double quotes";
     if (*token == '#')
@@ -202,7 +204,7 @@ static int syntax_fault(const char *name, const struct document *document, size_
     AUTO_BUF struct buf cause = { 0 };
     buf_printf(&cause, "%s%s",
                code == json_error_null_character ? "a string holds \\u0000" : error->text,
-               advice_for(text + start));
+               advice_for(text + start, error));
     return fault_at(name, document, start, cause.data, err);
 }
 

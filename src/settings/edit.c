@@ -76,7 +76,7 @@ static int draft(const struct source *source, const struct edit *edit, struct bu
     if (!value || !name)
         return err_set(err, EINVAL, "%s cannot hold this: %s", source->file,
                        name ? "it is not UTF-8" : "srt has no such key");
-    if (!splice_value(&document, name, value, edit->item != NULL, &text))
+    if (!splice_value(&document, name, edit->json ? edit->json : value, edit->item != NULL, &text))
         return err_set(err, EINVAL, "%s: %s is not a list; correct it first", source->file, name);
     document_encode(document.encoding, &text, out);
     return 0;

@@ -127,7 +127,7 @@ bool key_is_top_level(const char *name)
     return key_is_section(name, false) || key_find(name, false) != KEY_COUNT;
 }
 
-static const char *last_word(const char *name)
+const char *key_last_word(const char *name)
 {
     const char *dot = strrchr(name, '.');
     return dot ? dot + 1 : name;
@@ -153,10 +153,10 @@ static bool is_near(const char *a, const char *b, size_t slips)
 
 enum key key_nearest(const char *name, bool srt, size_t slips)
 {
-    const char *word = last_word(name);
+    const char *word = key_last_word(name);
     for (size_t used = 0; used <= slips; used++)
         for (enum key key = 0; key < KEY_COUNT; key++)
-            if (key_name(key, srt) && is_near(word, last_word(keys[key].name), used))
+            if (key_name(key, srt) && is_near(word, key_last_word(keys[key].name), used))
                 return key;
     return KEY_COUNT;
 }
@@ -164,7 +164,7 @@ enum key key_nearest(const char *name, bool srt, size_t slips)
 const char *key_nearest_section(const char *name, size_t slips)
 {
     for (size_t i = 0; i < COUNT(sections); i++)
-        if (is_near(last_word(name), last_word(sections[i]), slips))
+        if (is_near(key_last_word(name), key_last_word(sections[i]), slips))
             return sections[i];
     return NULL;
 }

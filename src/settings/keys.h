@@ -116,6 +116,8 @@ bool key_is_list(enum key key);
 /* The key's name in a Claude Code file or an srt file; NULL if that kind has no such key. */
 const char *key_name(enum key key, bool srt);
 
+const char *key_last_word(const char *name);
+
 /* These return KEY_COUNT if there is none. */
 enum key key_find(const char *name, bool srt);
 /* The key that was most likely meant: the same last word elsewhere, or one `slips` edits away. */

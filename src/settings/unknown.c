@@ -88,7 +88,9 @@ int unknown_key(struct settings *s, const struct origin *origin, const char *wor
     const char *message = "unknown key, so it does nothing", *fix = "remove it";
     if (meant) {
         message = arena_printf(s->arena, "%s; did you mean %s?", message, meant);
-        fix = arena_printf(s->arena, "write it as %s, one nested object for each dot", meant);
+        fix = arena_printf(s->arena, "write it as %s, %s", meant,
+                           strchr(meant, '.') ? "one nested object for each dot"
+                                              : "at the top level");
     }
     enum key key = meant ? key_find(meant, srt) : KEY_COUNT;
     bool matters = meant && (key == KEY_COUNT || !(key_info(key)->flags & KEY_NO_EFFECT));

@@ -43,6 +43,14 @@ def test_printed_fix_lifts_just_that_in_an_untrusted_project(w, operation, targe
     assert verdict(w, operation, neighbour) != "allow"
 
 
+def test_printed_rule_approves_just_that_line(w):
+    w.sandbox(autoAllowBashIfSandboxed=False)
+    shown = w.cordon("explain", "make test").stdout
+    paste(w, shown[shown.index("cordon allow rule"):])
+    assert w.query("explain", "make test")["permission"] == "allow"
+    assert w.query("explain", "cmake test")["permission"] == "ask"
+
+
 def test_change_survives_git_add(w):
     w.git_init()
     w.query("allow", "write", "/srv/out")
@@ -77,6 +85,7 @@ def test_admin_lock_sends_the_change_to_the_user_file(w):
     ({}, "allow write .mcp.json", "protected path"),
     ({}, "allow domain https://a.test/x", "https://a.test/x"),
     ({}, "allow --scope project write /srv/a", "not trusted"),
+    ({}, "allow rule make", "no use of it"),
     ({}, "allow everything now", "usage"),
 ])
 def test_change_that_would_not_work_is_refused_with_its_cause(w, managed, change, cause):

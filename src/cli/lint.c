@@ -1,0 +1,106 @@
+/* cordon lint: mistakes in the settings, each with its fix. */
+#include "settings/lint.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/load.h"
+#include "cli/screen.h"
+#include "record/json.h"
+
+#include <errno.h>
+
+enum {
+    OTHERS_SHOWN = 4,
+    TEXT_COLUMN = 9,
+};
+
+static const char *level_name(const struct finding *finding)
+{
+    return finding->is_error ? "error" : "warning";
+}
+
+static const char *show_others(struct arena *arena, const struct strings *others, size_t limit)
+{
+    AUTO_BUF struct buf text = { 0 };
+    for (size_t i = 0; i < others->len && i < limit; i++)
+        buf_printf(&text, "%s\"%.200s\"", i ? ", " : "", others->items[i]);
+    if (others->len > limit)
+        buf_printf(&text, " and %zu more", others->len - limit);
+    return arena_strdup(arena, buf_str(&text));
+}
+
+static void print_json(const struct settings *settings, const struct findings *findings)
+{
+    struct arena *arena = settings->arena;
+    json_t *list = json_array();
+    vec_each (finding, findings) {
+        const char *message = finding->message;
+        if (finding->others.len > 0)
+            message = arena_printf(arena, "%s; likewise %s", message,
+                                   show_others(arena, &finding->others, SIZE_MAX));
+        json_array_append_new(
+            list, json_pack("{ss ss so so so}", "level", level_name(finding), "code", finding->code,
+                            "source", json_text(settings_show_origin(settings, &finding->origin)),
+                            "message", json_text(message), "fix", json_text(finding->fix)));
+    }
+    screen_json(json_pack("{so}", "findings", list));
+}
+
+static void print_text(const struct settings *settings, const struct findings *findings,
+                       size_t errors)
+{
+    struct screen screen = { 0 };
+    vec_each (finding, findings) {
+        screen_put(&screen, finding->is_error ? RED : YELLOW, "%s", level_name(finding));
+        screen_tab(&screen, TEXT_COLUMN);
+        screen_wrap(&screen, PLAIN, "%s [%s]", finding->message, finding->code);
+        screen_end(&screen);
+        screen_field(&screen, "also", TEXT_COLUMN,
+                     show_others(settings->arena, &finding->others, OTHERS_SHOWN));
+        screen_field(&screen, "in", TEXT_COLUMN, settings_show_origin(settings, &finding->origin));
+        screen_field(&screen, "fix", TEXT_COLUMN, finding->fix);
+        screen_end(&screen);
+    }
+    size_t warnings = findings->len - errors;
+    if (findings->len == 0)
+        screen_put(&screen, GREEN, "No mistakes found.");
+    else
+        screen_put(&screen, BOLD, "%zu error%s, %zu warning%s", errors, errors == 1 ? "" : "s",
+                   warnings, warnings == 1 ? "" : "s");
+    screen_end(&screen);
+}
+
+/* The loader's message starts with the file. */
+static struct finding load_failure(struct arena *arena, const struct err *err)
+{
+    const char *file = arena_strndup(arena, err->text, strcspn(err->text, ":"));
+    return (struct finding){
+        "cannot-load", true, { .file = file }, err->text, "correct it; until then no command runs",
+        { 0 }
+    };
+}
+
+int command_lint(struct arena *arena, const struct options *options, struct err *err)
+{
+    if (options->operands.len > 0)
+        return err_set(err, EINVAL, "lint takes no arguments; name a file with --settings FILE");
+    struct settings settings, trusted;
+    struct options trusting = *options;
+    trusting.trust_project = true;
+    struct findings findings = { 0 };
+    if (cli_load(arena, options, &settings, err) == 0 &&
+        cli_load(arena, &trusting, &trusted, err) == 0)
+        findings = lint_settings(&settings, &trusted);
+    else if (cli_is_file_fault(err))
+        vec_push(arena, &findings, load_failure(arena, err));
+    else
+        return err_result(err);
+
+    size_t errors = 0;
+    vec_each (finding, &findings)
+        errors += finding->is_error;
+    if (options->json)
+        print_json(&settings, &findings);
+    else
+        print_text(&settings, &findings, errors);
+    return errors > 0;
+}
