@@ -98,9 +98,10 @@ static bool is_token(struct scan *scan, const char *word, size_t len)
 /* Hides the value that starts at `at`, unless it only names a variable. */
 static void hide_value(struct scan *scan, const char *at)
 {
-    char quote[2] = { *at == '"' || *at == '\'' ? *at++ : '\0' };
+    const char *ends = *at == '"' ? "\"" : *at == '\'' ? "'" : VALUE_ENDS;
+    at += *at == '"' || *at == '\'';
     if (*at != '$' && !scan->hidden[at - scan->text])
-        hide(scan, at, strcspn(at, *quote ? quote : VALUE_ENDS));
+        hide(scan, at, strcspn(at, ends));
 }
 
 /* NAME=x, NAME: x, "NAME": "x", --NAME x, Bearer x, -u user:x and scheme://user:x@host. */
