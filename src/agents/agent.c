@@ -4,7 +4,13 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
+
+enum {
+    SESSION_ID_MAX = 40
+};
 
 /* clang-format off */
 static const struct agent agents[] = {
@@ -106,4 +112,32 @@ const char *agent_dir(const struct agent *agent, const struct settings *settings
     const char *in_home = moved && *moved ? text_after(moved, "~/") : agent->dir;
     return path_join(settings->arena, in_home ? places->home : places->project,
                      in_home ? in_home : moved);
+}
+
+const char *agent_session(struct arena *arena, const char *id)
+{
+    if (!id || !*id)
+        return NULL;
+    size_t len = 0;
+    while (isalnum((unsigned char)id[len]) || (len && (id[len] == '-' || id[len] == '_')))
+        len++;
+    if (!id[len] && len <= SESSION_ID_MAX)
+        return id;
+    return arena_printf(arena, "%016" PRIx64, text_hash(id, strlen(id)));
+}
+
+/* In the project's name, each character but a letter or digit becomes a dash. */
+const char *agent_scratch(const struct agent *agent, const struct settings *settings,
+                          const char *session)
+{
+    const struct places *places = &settings->policy.places;
+    session = agent_session(settings->arena, session);
+    if (!agent->hook.has_scratch || !session)
+        return NULL;
+    AUTO_BUF struct buf project = { 0 };
+    for (const char *c = places->project; *c; c++)
+        if ((*c & 0xc0) != 0x80)
+            buf_putc(&project, (char)(isalnum((unsigned char)*c) ? *c : '-'));
+    return arena_printf(settings->arena, "%s/%s/%s/scratchpad",
+                        path_parent(settings->arena, places->temp), project.data, session);
 }

@@ -50,3 +50,10 @@ int agent_find(const char *name, const struct agent **out, struct err *err);
 
 /* The agent's directory for this user, as the user names it. */
 const char *agent_dir(const struct agent *agent, const struct settings *settings);
+
+/* The agent's session ID as a name for --session: itself, or a digest. NULL for none. */
+const char *agent_session(struct arena *arena, const char *id);
+
+/* The directory that the agent offers the model for temporary files, or NULL. */
+const char *agent_scratch(const struct agent *agent, const struct settings *settings,
+                          const char *session);

@@ -87,7 +87,8 @@ int hook_read(struct arena *arena, const struct agent *agent, const struct buf *
     const char *named = field(out->root, "permission_mode");
     if (named)
         out->mode = mode_name(mode_parse(named, &mode) ? mode : MODE_DEFAULT);
-    out->session = either(field(out->root, "session_id"), field(out->root, "conversation_id"));
+    out->session = agent_session(
+        arena, either(field(out->root, "session_id"), field(out->root, "conversation_id")));
     out->scratch = field(out->root, "scratchpad_dir");
     read_inputs(arena, out->tool_input, &out->request);
     return read_places(arena, agent, out, err);

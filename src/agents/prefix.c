@@ -1,19 +1,11 @@
 #include "agents/prefix.h"
 
-#include "base/fd.h"
 #include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "shell/parse.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-enum {
-    ANCESTORS_MAX = 4
-};
 
 /* The pipeline's only command, if that is `name` with one argument that is all there. */
 static const struct shell_node *command_named(const struct shell_node *pipeline, const char *name)
@@ -51,27 +43,11 @@ bool prefix_recognise(struct arena *arena, const char *script, struct prefix_cal
     return true;
 }
 
-static long parent_of(struct arena *arena, long pid)
-{
-    AUTO_BUF struct buf status = { 0 };
-    file_read(AT_FDCWD, arena_printf(arena, "/proc/%ld/status", pid), 1 << 16, &status);
-    const char *field = strstr(buf_str(&status), "\nPPid:");
-    return field ? strtol(strchr(field, ':') + 1, NULL, 10) : 0;
-}
-
 /* The agent's shell moves with each `cd`, but the agent's own process stays. */
 const char *prefix_project(struct arena *arena)
 {
-    const char *named = getenv("CLAUDE_PROJECT_DIR"), *program = getenv("CLAUDE_CODE_EXECPATH");
+    const char *named = getenv("CLAUDE_PROJECT_DIR"), *pid = getenv("CLAUDE_PID");
     if (named && *named)
         return named;
-    struct stat agent, found;
-    if (!program || stat(program, &agent) < 0)
-        return NULL;
-    long pid = getppid();
-    for (int level = 0; pid > 0 && level < ANCESTORS_MAX; level++, pid = parent_of(arena, pid))
-        if (stat(arena_printf(arena, "/proc/%ld/exe", pid), &found) == 0 &&
-            found.st_dev == agent.st_dev && found.st_ino == agent.st_ino)
-            return arena_printf(arena, "/proc/%ld/cwd", pid);
-    return NULL;
+    return pid && *pid ? arena_printf(arena, "/proc/%s/cwd", pid) : NULL;
 }

@@ -43,7 +43,7 @@ static void protect_control(struct settings *s, const struct agent *agent, const
         protect(s, dir, *name);
 }
 
-void profile_protect(struct settings *settings, const struct agent *agent)
+static void protect_agent(struct settings *settings, const struct agent *agent)
 {
     /* Every policy protects Claude Code's. */
     if (text_is(agent_dir(agent, settings), settings->config_dir))
@@ -53,6 +53,16 @@ void profile_protect(struct settings *settings, const struct agent *agent)
     protect_control(
         settings, agent,
         path_resolve(settings->arena, settings->policy.places.project, agent->dir, NULL));
+}
+
+void profile_apply_to_line(struct settings *settings, const struct agent *agent,
+                           const char *session)
+{
+    protect_agent(settings, agent);
+    const char *scratch = agent_scratch(agent, settings, session);
+    if (scratch)
+        vec_push(settings->arena, &settings->policy.files.allow_write,
+                 { scratch, NULL, 0, built_in("writable", "the agent's scratch directory") });
 }
 
 static bool is_state(const struct strings *state, const char *name)
@@ -134,7 +144,7 @@ int profile_apply(struct settings *settings, const struct agent *agent, struct e
     const char *dir = path_resolve(settings->arena, "/", agent_dir(agent, settings), NULL);
     if (dir_create(dir, 0700, err) < 0)
         return err_result(err);
-    profile_protect(settings, agent);
+    protect_agent(settings, agent);
     open_state(settings, agent, dir);
     open_hosts(settings, &agent->profile);
 

@@ -3,8 +3,10 @@
 
 #include "agents/agent.h"
 
-/* Makes the agent's settings and hooks unwritable, the user's and the project's. */
-void profile_protect(struct settings *settings, const struct agent *agent);
+/* For one of the agent's lines: makes its settings and hooks unwritable, the user's and the
+ * project's, and opens the scratch directory of `session`, which may be NULL. */
+void profile_apply_to_line(struct settings *settings, const struct agent *agent,
+                           const char *session);
 
 /* For the whole agent inside the sandbox: protects as above, opens its state and API hosts, and
  * sets the variables that it needs. Deny rules and managed locks still win. */

@@ -30,8 +30,8 @@ static void save_rules(const struct settings *settings, const struct options *op
     }
 }
 
-enum approval approve_line(const struct settings *settings, const struct options *options,
-                           const char *line, const struct line_decision *decision)
+enum reply approve_line(const struct settings *settings, const struct options *options,
+                        const char *line, const struct line_decision *decision)
 {
     struct arena *arena = settings->arena;
     struct prompt prompt = { .choices = decision->fixes.len ? "yes no always" : "yes no" };
@@ -48,6 +48,6 @@ enum approval approve_line(const struct settings *settings, const struct options
     if (choice == CHOICE_ALWAYS)
         save_rules(settings, options, &decision->fixes);
     if (choice == CHOICE_YES || choice == CHOICE_ALWAYS)
-        return APPROVAL_GIVEN;
-    return choice == -ENXIO ? APPROVAL_NOBODY : APPROVAL_DECLINED;
+        return REPLY_YES;
+    return choice == -ENXIO ? REPLY_NOBODY : REPLY_NO;
 }

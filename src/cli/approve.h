@@ -5,12 +5,12 @@
 #include "policy/command.h"
 #include "settings/settings.h"
 
-enum approval {
-    APPROVAL_GIVEN,
-    APPROVAL_DECLINED,
-    APPROVAL_NOBODY, /* there is no terminal to ask on */
+enum reply {
+    REPLY_YES,
+    REPLY_NO,
+    REPLY_NOBODY, /* there is no terminal to ask on */
 };
 
 /* "always" also saves the decision's fixes as allow rules. */
-enum approval approve_line(const struct settings *settings, const struct options *options,
-                           const char *line, const struct line_decision *decision);
+enum reply approve_line(const struct settings *settings, const struct options *options,
+                        const char *line, const struct line_decision *decision);

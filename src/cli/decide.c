@@ -16,6 +16,12 @@ struct line_request cli_line_request(struct arena *arena, const char *line, bool
                                   .cwd = getcwd(cwd, sizeof cwd) ? arena_strdup(arena, cwd) : "/" };
 }
 
+void cli_report_decision(struct report *report, const struct line_decision *decision)
+{
+    report->placement = decision->on_host ? "host" : "sandbox";
+    report->is_retry = decision->is_retry;
+}
+
 const char *cli_show_rule(const struct settings *settings, const struct origin *rule)
 {
     return arena_printf(settings->arena, "\"%s\" in %s", rule->text,

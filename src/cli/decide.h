@@ -2,10 +2,13 @@
 #pragma once
 
 #include "policy/command.h"
+#include "record/report.h"
 #include "settings/settings.h"
 
 /* A request for `line` as run in the current directory. */
 struct line_request cli_line_request(struct arena *arena, const char *line, bool retry);
+
+void cli_report_decision(struct report *report, const struct line_decision *decision);
 
 /* `"Bash(wget *)" in FILE (KEY)` */
 const char *cli_show_rule(const struct settings *settings, const struct origin *rule);

@@ -6,22 +6,19 @@
 #include "agents/wrap.h"
 #include "base/fd.h"
 #include "base/mem.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/cwd.h"
 #include "cli/decide.h"
 #include "cli/load.h"
+#include "record/audit.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
 enum {
-    SESSION_ID_MAX = 40,
     /* The kernel's limit on one argument, less what the agent puts around the line. */
     WRAPPED_MAX = 124 << 10,
 };
@@ -43,39 +40,20 @@ int hook_own_path(struct arena *arena, const char **out, struct err *err)
     return 0;
 }
 
-/* The agent's ID, or a digest of one that would not do as a file name. */
-static const char *session_name(struct arena *arena, const char *id)
-{
-    size_t len = 0;
-    while (isalnum((unsigned char)id[len]) || (len && (id[len] == '-' || id[len] == '_')))
-        len++;
-    if (!id[len] && len <= SESSION_ID_MAX)
-        return id;
-    return arena_printf(arena, "%016" PRIx64, text_hash(id, strlen(id)));
-}
-
-/* Claude Code's is <its temp directory>/<project>/<session>/scratchpad. */
-static const char *find_scratch(const struct hook_job *job)
-{
-    struct arena *arena = job->settings->arena;
-    const struct places *places = &job->settings->policy.places;
-    if (!job->agent->hook.has_scratch || !job->call->session)
-        return NULL;
-    if (job->call->scratch && text_is(path_leaf(job->call->scratch), "scratchpad"))
-        return job->call->scratch;
-    char *project = arena_strdup(arena, places->project);
-    for (char *c = project; *c; c++)
-        *c = (char)(isalnum((unsigned char)*c) ? *c : '-');
-    return arena_printf(arena, "%s/%s/%s/scratchpad", path_parent(arena, places->temp), project,
-                        session_name(arena, job->call->session));
-}
-
 static void add_flag(struct buf *line, const char *flag, const char *value)
 {
     if (!value)
         return;
     buf_printf(line, " %s ", flag);
     wrap_word(line, value);
+}
+
+/* The run opens the usual one by itself. */
+static const char *unusual_scratch(const struct hook_job *job)
+{
+    const char *named = job->call->scratch;
+    const char *usual = agent_scratch(job->agent, job->settings, job->call->session);
+    return named && usual && !text_is(named, usual) ? named : NULL;
 }
 
 /* The run has to load the same settings as the decision. */
@@ -90,7 +68,7 @@ static void add_policy_flags(struct buf *line, const struct hook_job *job)
         add_flag(line, "--settings", *value);
     vec_each (dir, &options->add_dirs)
         add_flag(line, "--add-dir", *dir);
-    add_flag(line, "--add-dir", find_scratch(job));
+    add_flag(line, "--add-dir", unusual_scratch(job));
     buf_puts(line, options->trust_project ? " --trust-project" : "");
 }
 
@@ -109,7 +87,7 @@ static bool leaves_outer_sandbox(const struct hook_job *job, const char *cordon)
 static int wrap_line(const struct hook_job *job, struct buf *out, struct err *err)
 {
     struct arena *arena = job->settings->arena;
-    const char *cordon, *line = job->call->request.line, *session = job->call->session;
+    const char *cordon, *line = job->call->request.line;
     if (hook_own_path(arena, &cordon, err) < 0)
         return err_result(err);
     /* An excluded line can have neither a `cd` nor the text of a substitution. */
@@ -122,7 +100,7 @@ static int wrap_line(const struct hook_job *job, struct buf *out, struct err *er
     wrap_word(out, cordon);
     add_flag(out, "--caller", job->agent->name);
     add_policy_flags(out, job);
-    add_flag(out, "--session", session ? session_name(arena, session) : NULL);
+    add_flag(out, "--session", job->call->session);
     add_flag(out, "--cwd-link", link);
     buf_puts(out, job->decision.is_retry ? " --unsandboxed" : "");
     /* The agent runs a line that needs approval only once the user has given it. */
@@ -157,15 +135,34 @@ static const char *describe(const struct hook_job *job, enum verdict verdict)
     return arena_strdup(arena, shown.data);
 }
 
+/* A line that is denied, or that the user turns down, leaves no other trace. */
+static void record(const struct hook_job *job, enum verdict verdict)
+{
+    const struct policy *policy = &job->settings->policy;
+    struct report report = { .arena = job->settings->arena, .line = job->call->request.line };
+    cli_report_decision(&report, &job->decision);
+    report.status = EXIT_REFUSED;
+    report.approval = verdict == VERDICT_ASK                    ? APPROVAL_PENDING
+                      : job->decision.permission == VERDICT_ASK ? APPROVAL_DECLINED
+                                                                : APPROVAL_FORBIDDEN;
+    struct err err;
+    AUTO_FD int log = audit_open(report.arena, &policy->places, &err);
+    if (log < 0 || audit_write(log, policy, &report, &err) < 0)
+        text_warn("%s", err.text);
+}
+
 static int answer(const struct hook_job *job, struct err *err)
 {
     enum verdict verdict = job->decision.permission;
     if (verdict == VERDICT_ASK && !job->agent->hook.can_ask)
         verdict = VERDICT_DENY;
     /* Under `run --agent` the line is confined already, and sandboxes do not nest. */
+    bool confined = profile_is_active();
     AUTO_BUF struct buf line = { 0 };
-    if (verdict != VERDICT_DENY && !profile_is_active() && wrap_line(job, &line, err) < 0)
+    if (!confined && verdict != VERDICT_DENY && wrap_line(job, &line, err) < 0)
         return err_result(err);
+    if (!confined && verdict != VERDICT_ALLOW)
+        record(job, verdict);
     json_t *json = hook_answer(job->agent, job->call, verdict, describe(job, verdict), line.data);
     AUTO_MEM char *text = json_dumps(json, 0);
     json_decref(json);

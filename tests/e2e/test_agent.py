@@ -1,0 +1,102 @@
+"""The shell prefix, a whole agent under `run --agent`, and a server on stdio."""
+import json
+import os
+import shlex
+import subprocess
+
+import pytest
+from world import CORDON
+
+
+def prefix(w, line, **options):
+    """Calls cordon-shell as Claude Code does for a tool call."""
+    script = (f"source ~/snapshot 2>/dev/null || true && {{ 'eval' ':'; }} && "
+              f"eval {shlex.quote(line)} < /dev/null && pwd -P >| /tmp/claude-1a2b-cwd")
+    return w.execute([f"{CORDON}-shell", script], **options)
+
+
+def test_prefix_confines_a_tool_call_and_saves_its_directory(w):
+    w.write("~/snapshot", "greet() { echo hello; }")
+    assert prefix(w, "touch ~/out").returncode == 1
+    assert not w.exists("~/out") and not w.exists("/tmp/claude-1a2b-cwd")
+    assert prefix(w, "mkdir sub; cd sub; greet").stdout == "hello\n"
+    assert w.read("/tmp/claude-1a2b-cwd") == f"{w.project}/sub\n"
+
+
+def test_prefix_applies_exclusions_and_denies_to_the_line(w):
+    w.settings(user={"sandbox": {"excludedCommands": ["touch *"]},
+                     "permissions": {"deny": ["Bash(wget *)"]}})
+    assert prefix(w, "touch ~/out").returncode == 0 and w.exists("~/out")
+    assert prefix(w, "wget x").returncode == 126
+    hook = w.execute([f"{CORDON}-shell", "touch made ~/by-hook"])
+    assert hook.returncode == 1 and w.exists("made") and not w.exists("~/by-hook")
+
+
+def test_h59_prefix_takes_the_project_from_the_agents_process(w):
+    agent = w.spawn(["sleep", "60"])
+    w.path("~/other").mkdir()
+    prefix(w, "touch here ~/proj/made", cwd="/home/u/other", env={"CLAUDE_PID": str(agent.pid)})
+    assert w.exists("made") and not w.exists("~/other/here")
+
+
+def writable(w, agent, *names, **options):
+    script = 'for f; do mkdir -p "${f%/*}" && echo x >> "$f" && echo "$f"; done 2>/dev/null'
+    result = w.cordon("run", "--agent", agent, "--", "sh", "-c", script, "sh",
+                      *map(w.path, names), **options)
+    return [name for name in names if str(w.path(name)) in result.stdout.split()]
+
+
+@pytest.mark.parametrize("allowed", [[], ["~"]])
+def test_claude_can_write_its_state_but_not_what_it_runs(w, allowed):
+    w.sandbox(filesystem={"allowWrite": allowed})
+    w.write("~/.claude/shell-snapshots/old.sh")
+    w.write("~/.claude/statusline.sh")
+    state = ["made", "~/.claude/projects/p/t.jsonl", "~/.claude/history.jsonl",
+             "~/.claude/shell-snapshots/new.sh"]
+    control = ["~/.claude/settings.json", "~/.claude/hooks/h", "~/.claude/plugins/p",
+               "~/.claude/rm-guard/h/rm", "~/.claude/shell-snapshots/old.sh", "~/.claude.json",
+               "~/.claude/statusline.sh", ".claude/settings.json", ".mcp.json"]
+    assert writable(w, "claude", *state, *control) == state
+    assert w.cordon("run", "touch", w.path(state[1])).returncode == 1
+
+
+@pytest.mark.parametrize("agent, state, control", [
+    ("codex", "sessions/s", "config.toml"), ("gemini", "tmp/t", "settings.json"),
+    ("cursor", "chats/c", "hooks.json")])
+def test_other_profiles_open_only_their_own_state(w, agent, state, control):
+    names = [f"~/.{agent}/{state}", f"~/.{agent}/{control}", f".{agent}/{control}", "~/.claude/plans/p"]
+    assert writable(w, agent, *names) == names[:1]
+
+
+def test_profile_follows_the_config_directory_and_obeys_denies(w):
+    w.write("~/cfg/settings.json", '{"sandbox": {"filesystem": {"denyWrite": ["~/cfg/plans"]}}}')
+    names = ["~/cfg/projects/p", "~/cfg/plans/p", "~/cfg/.claude.json", "~/.claude/projects/p"]
+    assert writable(w, "claude", *names, env={"CLAUDE_CONFIG_DIR": "/home/u/cfg"}) == names[:1]
+
+
+def test_profile_opens_the_api_server_unless_a_lock_forbids(w):
+    w.write("/etc/hosts", "192.0.2.8 api.example.test other.example.test\n")
+    server = w.spawn(["python3", "-um", "http.server", "-b", "192.0.2.8", "8125"])
+    server.stdout.readline()
+
+    def reaches(host):
+        return w.cordon("run", "--agent", "claude", "curl", "-sf", f"http://{host}:8125/",
+                        env={"ANTHROPIC_BASE_URL": "http://api.example.test:8125/v1"}).returncode == 0
+
+    assert reaches("api.example.test") and not reaches("other.example.test")
+    w.settings(managed={"sandbox": {"network": {"allowManagedDomainsOnly": True}}})
+    assert not reaches("api.example.test")
+
+
+def test_hook_inside_the_agents_sandbox_decides_without_wrapping(w):
+    call = json.dumps({"cwd": str(w.project), "tool_name": "Bash", "tool_input": {"command": "ls"}})
+    inside = w.cordon("run", "--agent", "claude", CORDON, "hook", "claude", input=call)
+    assert '"allow"' in inside.stdout and "updatedInput" not in inside.stdout
+
+
+def test_server_on_stdio_gets_every_byte_at_once(w):
+    server = w.spawn([CORDON, "run", "--", "cat"], stdin=subprocess.PIPE, text=False, bufsize=0)
+    for message in (b'{"id": 1}\n', bytes(range(256)), b"no newline"):
+        server.stdin.write(message)
+        assert os.read(server.stdout.fileno(), 4096) == message
+    assert server.communicate() == (b"", b"") and server.returncode == 0
