@@ -119,11 +119,9 @@ static void add_from_project(struct settings *s, struct entry *entry, const char
         add_pattern(s, entry, project, arena_printf(s->arena, "**/%s", path));
 }
 
-/* The directory that the entry's scope starts its paths at; NULL if that is not defined. */
-static const char *scope_base(const struct settings *s, const struct entry *entry)
+/* The directory of the entry's file, if its paths start there; else NULL. */
+static const char *file_base(const struct entry *entry)
 {
-    if (entry_in(entry, SCOPES_REPO | SCOPE_BIT(SCOPE_SRT)))
-        return s->policy.places.project;
     if (entry->key == KEY_ADDITIONAL_DIRECTORIES)
         return NULL;
     bool defined = entry->origin.scope == SCOPE_USER ||
@@ -133,8 +131,10 @@ static const char *scope_base(const struct settings *s, const struct entry *entr
 
 static void add_from_scope(struct settings *s, struct entry *entry, const char *path)
 {
-    const char *base = scope_base(s, entry), *project = s->policy.places.project;
-    if (base) {
+    const char *base = file_base(entry), *project = s->policy.places.project;
+    if (entry_in(entry, SCOPES_REPO | SCOPE_BIT(SCOPE_SRT))) {
+        add_pattern(s, entry, project, path);
+    } else if (base) {
         add_pattern(s, entry, base, path);
     } else if (restricts(entry)) {
         add_pattern(s, entry, project, path);

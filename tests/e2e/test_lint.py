@@ -59,13 +59,15 @@ def test_exclusion(w, code, patterns):
      {**excluded("docker *"), "permissions": {"allow": ["Bash(timeout 60 docker build *)"]}},
      {**excluded("docker *"), "permissions": {"allow": ["Bash(timeout 60 make docker *)"]}}),
     ("unknown-key", files(denyReed=["/srv"]), files(denyRead=["/srv"])),
-    ("invalid-value", network(allowedDomains=["https://a.test"]), network(allowedDomains=["a.test"])),
+    ("invalid-value", network(allowedDomains=["https://a.test"]),
+     network(allowedDomains=["a.test"])),
     ("wrong-scope", network(allowManagedDomainsOnly=True), network(allowManagedDomainsOnly=False)),
     ("write-rule", deny("Write(.env)"), deny("Write(.env)", "Edit(.env)")),
     ("single-slash", deny("Read(/etc/shadow)"), deny("Read(//etc/shadow)", "Read(/.claude/x)")),
     ("command-as-network-rule", deny("Bash(curl *)", "Bash(wget:*)"), deny("Bash(rm *)")),
     ("compound-rule", deny("Bash(curl * | sh)"), deny("Bash(grep 'a | b' *)")),
-    ("deny-beats-allow", {"permissions": {"deny": ["Bash"], "allow": ["Bash(ls *)"]}}, deny("Bash")),
+    ("deny-beats-allow", {"permissions": {"deny": ["Bash"], "allow": ["Bash(ls *)"]}},
+     deny("Bash")),
     ("allows-every-retry", {"permissions": {"allow": ["Bash"]}},
      {"permissions": {"allow": ["Bash"]}, "sandbox": {"allowUnsandboxedCommands": False}}),
     ("writable-path-directory", files(allowWrite=["~/.local"]),
@@ -97,7 +99,8 @@ def test_relative_path_in_the_user_file_does_not_name_the_project(w):
 
 
 def test_entry_that_a_lock_voids_names_the_lock(w):
-    w.settings(managed=network(allowManagedDomainsOnly=True), user=network(allowedDomains=["a.test"]))
+    w.settings(managed=network(allowManagedDomainsOnly=True),
+               user=network(allowedDomains=["a.test"]))
     [finding] = lint(w)
     assert finding["code"] == "locked" and "allowManagedDomainsOnly" in finding["message"]
 

@@ -191,7 +191,7 @@ def test_srt_file_is_the_whole_policy(w):
     w.settings(managed={"sandbox": {"filesystem": {"denyRead": ["/opt"], "allowWrite": ["/srv"]}}})
     w.flags += ["--srt-settings", w.write("~/srt.json", json.dumps(SRT))]
     assert verdict(w, "read", "~/public") == "allow"
-    for question in ("read ~/private/k", "read /opt/a", "write a", "write /srv/a", "connect a.test"):
+    for question in ("read ~/private/k", "read /opt/a", "write a", "write /srv/a", "connect a.b"):
         assert verdict(w, *question.split()) == "deny", question
 
 

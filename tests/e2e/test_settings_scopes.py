@@ -99,6 +99,7 @@ def test_relative_path_in_managed_settings_denies_but_does_not_grant(w):
 
 
 STRICT = box(allowUnsandboxedCommands=False)
+OWN_HOSTS = network(allowManagedDomainsOnly=True)
 HIDDEN = files(denyRead=["/srv"])
 WRITE, READ, HOST = "write /srv/a/b", "read /srv/a/b", "connect a.test"
 
@@ -108,8 +109,8 @@ WRITE, READ, HOST = "write /srv/a/b", "read /srv/a/b", "connect a.test"
     ({"managed": STRICT}, "project", rules(allow=["Edit(//srv/a/**)"]), WRITE),
     ({"cli": STRICT}, "project", network(allowAllUnixSockets=True), "connect /srv/s"),
     ({"cli": STRICT}, "project", network(allowUnixSockets=["/srv/s"]), "connect /srv/s"),
-    ({"managed": network(allowManagedDomainsOnly=True)}, "local", files(allowWrite=["/srv"]), WRITE),
-    ({"managed": network(allowManagedDomainsOnly=True)}, "cli", network(allowedDomains=["*"]), HOST),
+    ({"managed": OWN_HOSTS}, "local", files(allowWrite=["/srv"]), WRITE),
+    ({"managed": OWN_HOSTS}, "cli", network(allowedDomains=["*"]), HOST),
     ({"managed": {"allowManagedPermissionRulesOnly": True}}, "user",
      rules(allow=["WebFetch(domain:a.test)"]), HOST),
     ({"managed": box(credentials={"files": ["/opt/k"]})}, "cli", files(disabled=True), WRITE),

@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# Bash completion for cordon. Commands and flags come from --help, so they are the binary's own.
+
+# The words that may follow "$1": a flag, or a command and its operands so far.
+_cordon_words() {
+    case $1 in
+    --permission-mode) echo default acceptEdits plan auto dontAsk bypassPermissions ;;
+    --isolation) echo auto full no-namespaces no-broker ;;
+    --scope | --setting-sources) echo local project user ;;
+    --outcome) echo ok failed blocked refused asked host retry ;;
+    --since | --until) echo today yesterday 1h 7d ;;
+    --agent | --caller | "hook install" | "hook uninstall") echo claude codex gemini cursor ;;
+    hook) echo install uninstall claude codex gemini cursor ;;
+    why) echo read write connect env ;;
+    allow) echo write read domain socket command rule ;;
+    mode) echo auto-allow regular strict ;;
+    "mode strict") echo on off ;;
+    session) echo list stop ;;
+    esac
+}
+
+_cordon() {
+    local current=${COMP_WORDS[COMP_CWORD]} command=() help word topic flag i
+    ((COMP_CWORD > 1)) && [[ ${COMP_WORDS[1]} != -* ]] && command=("${COMP_WORDS[1]}")
+    help=$(cordon "${command[@]}" --help 2>/dev/null)
+
+    topic=${command[*]}
+    for ((i = 1 + ${#command[@]}; i < COMP_CWORD; i++)); do
+        word=${COMP_WORDS[i]}
+        if [[ -n $flag ]]; then
+            [[ $word == = ]] || flag=
+        elif [[ $word != -* || $word == -- ]]; then
+            topic+=" $word"
+        elif [[ $help == *$'\n  '"$word "[[:upper:]]* ]]; then
+            flag=$word
+        fi
+    done
+    [[ $current == = ]] && current=
+
+    local words
+    if [[ -n $flag ]]; then
+        words=$(_cordon_words "$flag")
+    elif [[ $current == -* && $topic != *" --"* ]]; then
+        words=$(sed -n 's/^  \(cordon \)\?\(-[-a-z]*\).*/\2/p' <<<"$help")
+    elif ((COMP_CWORD == 1)); then
+        words=$(sed -n 's/^  cordon \([a-z]\+\).*/\1/p' <<<"$help")
+    elif [[ $topic == run || $topic == "run --" ]]; then
+        words=$(compgen -c -- "$current")
+    else
+        words=$(_cordon_words "$topic")
+    fi
+    mapfile -t COMPREPLY < <(tr ' ' '\n' <<<"$words" | while read -r word; do
+        [[ -n $word && $word == "$current"* ]] && echo "$word"
+    done | sort -u)
+}
+
+complete -o default -F _cordon cordon
