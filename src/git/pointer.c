@@ -27,5 +27,8 @@ struct git_dirs git_pointer_follow(struct arena *arena, const char *root)
     const char *own = S_ISDIR(st.st_mode) ? path_resolve(arena, root, ".git", NULL)
                                           : git_pointer_read(arena, root, ".git", "gitdir: ");
     const char *common = own ? git_pointer_read(arena, own, "commondir", "") : NULL;
+    /* `git worktree add` has not written that file yet. */
+    if (own && !common && text_is(path_leaf(path_parent(arena, own)), "worktrees"))
+        common = path_join(arena, own, "../..");
     return (struct git_dirs){ own, common ? common : own };
 }

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "git/pointer.h"
+#include "git/url.h"
 #include "policy/git_paths.h"
 
 #include <fcntl.h>
@@ -38,6 +39,7 @@ struct reading {
     struct git_redirects *redirects;
     const char *root; /* where hooks run; NULL for the files that every repository reads */
     struct strings files;
+    struct git_config entries; /* of all the files */
 };
 
 static void deny(struct git_redirects *r, const char *base, const char *pattern, const char *what)
@@ -88,17 +90,25 @@ static void protect_hooks(struct git_redirects *r, const char *root, const char 
 }
 
 /* Git's expansions at the start of a path. */
-static const char *expand(struct git_redirects *r, const char *value)
+static const char *expand(struct arena *arena, const struct policy *policy, const char *value)
 {
     const char *installed = text_after(value, "%(prefix)/");
     if (installed)
-        return path_join(&r->arena, "/usr", installed);
+        return path_join(arena, "/usr", installed);
     if (value[0] != '~')
-        return arena_strdup(&r->arena, value);
+        return value;
     size_t len = strcspn(value + 1, "/");
-    const struct passwd *user = len ? getpwnam(arena_strndup(&r->arena, value + 1, len)) : NULL;
-    const char *home = user ? user->pw_dir : r->policy->places.home;
-    return arena_printf(&r->arena, "%s%s", home, value + 1 + len);
+    const struct passwd *user = len ? getpwnam(arena_strndup(arena, value + 1, len)) : NULL;
+    return arena_printf(arena, "%s%s", user ? user->pw_dir : policy->places.home, value + 1 + len);
+}
+
+const char *git_redirects_remote(struct arena *arena, const struct policy *policy, const char *path)
+{
+    const struct places *places = &policy->places;
+    struct strings links = { 0 };
+    const char *dir = path_resolve(arena, places->git_root, expand(arena, policy, path), &links);
+    bool guarded = git_paths_role(policy, dir, false) == GIT_DOT && links.len == 0;
+    return guarded || path_below(places->project, dir) ? NULL : dir;
 }
 
 static void read_config(struct reading *reading, const char *dir, const char *path, int depth);
@@ -110,15 +120,16 @@ static void apply(struct reading *reading, const char *dir, const struct git_ent
     struct git_redirects *r = reading->redirects;
     if (git_entry_includes(entry)) {
         if (depth < INCLUDE_DEPTH_MAX)
-            read_config(reading, dir, expand(r, entry->value), depth + 1);
+            read_config(reading, dir, expand(&r->arena, r->policy, entry->value), depth + 1);
     } else if (text_is(entry->key, "core.hookspath")) {
-        const char *path = expand(r, entry->value);
+        const char *path = expand(&r->arena, r->policy, entry->value);
         if (reading->root || path[0] == '/')
             protect_hooks(r, reading->root ? reading->root : r->policy->places.project, path);
         else
             vec_push(&r->arena, &r->shared_hooks, path);
     } else if (text_is(entry->key, "init.templatedir") && !reading->root) {
-        const char *path = expand(r, entry->value), *what = "git's template for new repositories";
+        const char *path = expand(&r->arena, r->policy, entry->value),
+                   *what = "git's template for new repositories";
         if (path[0] == '/')
             deny(r, follow(r, "/", path, what), NULL, what);
     }
@@ -141,24 +152,26 @@ static void read_config(struct reading *reading, const char *dir, const char *pa
         deny(r, file, NULL, what);
 
     /* Git stops at a fault, so whatever follows one has no effect. */
-    AUTO_ARENA struct arena scratch = { 0 };
     AUTO_BUF struct buf text = { 0 };
     struct git_config config = { 0 };
     struct err ignored;
     if (file_read(AT_FDCWD, file, CONFIG_MAX, &text) == 0)
-        git_config_parse(&scratch, &text, &config, &ignored);
+        git_config_parse(&r->arena, &text, &config, &ignored);
     /* Includes start from where the file was named, not from where a link to it leads. */
     const char *beside = path_resolve(
-        &r->arena, "/", arena_strndup(&scratch, named, (size_t)(path_leaf(named) - named)), NULL);
-    vec_each (entry, &config)
+        &r->arena, "/", arena_strndup(&r->arena, named, (size_t)(path_leaf(named) - named)), NULL);
+    vec_each (entry, &config) {
+        vec_push(&r->arena, &reading->entries, *entry);
         if (entry->value && *entry->value)
             apply(reading, beside, entry, depth);
+    }
 }
 
-static void read_repository(struct git_redirects *r, const char *root, const char *git_dir,
-                            const char *common)
+/* Returns its configuration. */
+static struct git_config read_repository(struct git_redirects *r, const char *root,
+                                         const char *git_dir, const char *common)
 {
-    struct reading reading = { r, root, { 0 } };
+    struct reading reading = { .redirects = r, .root = root };
     read_config(&reading, common, "config", 0);
     read_config(&reading, git_dir, "config.worktree", 0);
     vec_each (path, &r->shared_hooks)
@@ -170,6 +183,25 @@ static void read_repository(struct git_redirects *r, const char *root, const cha
         protect_hooks(r, root, path_join(&r->arena, common, "hooks"));
     else
         protect_linked_hooks(r, hooks, "git hooks");
+    return reading.entries;
+}
+
+static void protect_remotes(struct git_redirects *r, const struct git_config *config)
+{
+    static const char *const names[] = { GIT_CONTROL_NAMES };
+    const char *what = "it belongs to a remote, and a push would obey it";
+    struct strings written = git_url_push_dirs(&r->arena, config);
+    vec_each (path, &written) {
+        const char *dir = git_redirects_remote(&r->arena, r->policy, *path);
+        if (!dir)
+            continue;
+        deny(r, follow(r, r->policy->places.git_root, expand(&r->arena, r->policy, *path), what),
+             NULL, what);
+        r->rules.items[r->rules.len - 1].flags |= RULE_NOT_A_DIR;
+        for (size_t i = 0; i < COUNT(names); i++)
+            deny(r, follow(r, dir, names[i], what), NULL, what);
+        protect_linked_hooks(r, path_resolve(&r->arena, dir, "hooks", NULL), what);
+    }
 }
 
 static void read_shared(struct git_redirects *r)
@@ -184,7 +216,7 @@ static void read_shared(struct git_redirects *r)
         getenv("GIT_CONFIG_SYSTEM"),
         getenv("GIT_CONFIG_GLOBAL"),
     };
-    struct reading reading = { r, NULL, { 0 } };
+    struct reading reading = { .redirects = r };
     for (size_t i = 0; i < COUNT(files); i++)
         if (files[i] && *files[i])
             read_config(&reading, home, files[i], 0);
@@ -240,16 +272,19 @@ static void look_for_repository(struct git_redirects *r, const char *root)
 const struct path_rules *git_redirects_for(struct git_redirects *r, const char *path)
 {
     const struct places *places = &r->policy->places;
-    if (!git_paths_guarded(r->policy, path))
-        return &r->rules;
     if (r->seen.cap > SEEN_MAX)
         git_redirects_forget(r);
     if (!r->loaded) {
         r->loaded = true;
         read_shared(r);
-        if (places->git_common)
-            read_repository(r, places->git_root, places->git_dir, places->git_common);
+        if (places->git_common) {
+            struct git_config own =
+                read_repository(r, places->git_root, places->git_dir, places->git_common);
+            protect_remotes(r, &own);
+        }
     }
+    if (!git_paths_guarded(r->policy, path))
+        return &r->rules;
     /* A directory that has been seen was seen with all that are above it. */
     for (size_t len = strlen(path); len > 0;) {
         len = (size_t)((const char *)memrchr(path, '/', len) - path);

@@ -24,6 +24,14 @@ struct git_redirects {
  * and every repository above the canonical `path`. Valid until the next call. */
 const struct path_rules *git_redirects_for(struct git_redirects *redirects, const char *path);
 
+/* What git obeys in a git directory. */
+#define GIT_CONTROL_NAMES "config", "config.worktree", "commondir", "hooks"
+
+/* The canonical place of one of git_url_push_dirs of the project's repository, or NULL if it is
+ * guarded in any case. */
+const char *git_redirects_remote(struct arena *arena, const struct policy *policy,
+                                 const char *path);
+
 /* Frees everything. The next question starts afresh, as it must after a repository has moved. */
 void git_redirects_forget(struct git_redirects *redirects);
 

@@ -2,9 +2,14 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "git/url.h"
 
 #include <ctype.h>
 #include <errno.h>
+
+enum {
+    PATHS_MAX = 256
+};
 
 static bool has_control(const char *text)
 {
@@ -26,41 +31,9 @@ static bool is_word(const char *value)
     return value[0] != '-' && !has_control(value);
 }
 
-/* Git takes anything with a colon before the first slash for a host or a scheme. */
-static bool is_path(const char *url)
+static bool is_plain_url(const char *value)
 {
-    return url[strcspn(url, ":/")] != ':';
-}
-
-/* Any other scheme, and NAME::ADDRESS, would start the program git-remote-NAME. */
-static bool is_plain_url(const char *url)
-{
-    static const char *const schemes[] = {
-        "https://", "http://", "ssh://", "git://", "git+ssh://", "ssh+git://", "file:///",
-    };
-    if (!is_word(url) || is_path(url))
-        return is_word(url);
-    const char *host = NULL, *colon = strchr(url, ':');
-    for (size_t i = 0; !host && i < COUNT(schemes); i++)
-        host = text_after(url, schemes[i]);
-    if (host && text_after(url, "file:"))
-        return true;
-    if (!host && (colon[1] == ':' || colon[1] == '-' || text_after(colon, "://")))
-        return false;
-
-    /* ssh can put the user and the host on a shell's command line. */
-    bool is_web = host && text_after(url, "http");
-    size_t len = host ? strcspn(host, "/") : (size_t)(colon - url);
-    host = host ? host : url;
-    for (size_t i = 0; i < len; i++) {
-        bool starts_name = i == 0 || host[i - 1] == '@' || host[i - 1] == '[';
-        if (!isalnum((unsigned char)host[i]) &&
-            !strchr(is_web ? ".-_:@[]%~+=" : ".-_:@[]", host[i]))
-            return false;
-        if (host[i] == '-' && starts_name)
-            return false;
-    }
-    return len > 0;
+    return is_word(value) && git_url_is_plain(value);
 }
 
 /* "!command" is the other form. */
@@ -164,13 +137,10 @@ static bool is_harmless(const struct harmless *table, const struct git_entry *en
     return false;
 }
 
-static int compare(const void *a, const void *b)
+static bool is_same(const struct git_entry *a, const struct git_entry *b)
 {
-    const struct git_entry *x = a, *y = b;
-    int order = strcmp(x->key, y->key);
-    if (order != 0)
-        return order;
-    return x->value && y->value ? strcmp(x->value, y->value) : !y->value - !x->value;
+    return text_is(a->key, b->key) &&
+           (a->value && b->value ? text_is(a->value, b->value) : a->value == b->value);
 }
 
 static struct git_config select_risky(struct arena *arena, const struct harmless *table,
@@ -189,29 +159,34 @@ static const struct git_entry *first_difference(const struct git_config *before,
 {
     const struct git_config *longer = before->len > after->len ? before : after;
     for (size_t i = 0; i < longer->len; i++)
-        if (i >= before->len || i >= after->len ||
-            compare(&before->items[i], &after->items[i]) != 0)
+        if (i >= before->len || i >= after->len || !is_same(&before->items[i], &after->items[i]))
             return &longer->items[i];
     return NULL;
 }
 
-static void note_paths(struct arena *arena, struct git_change *change, struct git_config *before,
-                       const struct git_config *after)
+static struct strings find_worktrees(struct arena *arena, const struct git_config *config)
 {
-    if (before->len > 0)
-        qsort(before->items, before->len, sizeof *before->items, compare);
-    vec_each (entry, after) {
-        if (!entry->value || (before->len > 0 && bsearch(entry, before->items, before->len,
-                                                         sizeof *before->items, compare)))
-            continue;
-        const char *file = text_after(entry->value, "file://");
-        if (text_is(entry->key, "core.worktree"))
-            vec_push(arena, &change->worktrees, entry->value);
-        else if ((git_key_matches(entry->key, "remote.*.url") ||
-                  git_key_matches(entry->key, "remote.*.pushurl")) &&
-                 (file || is_path(entry->value)))
-            vec_push(arena, &change->local_remotes, file ? file : entry->value);
+    struct strings paths = { 0 };
+    vec_each (entry, config)
+        if (entry->value && text_is(entry->key, "core.worktree"))
+            vec_push(arena, &paths, entry->value);
+    return paths;
+}
+
+/* Returns false if there are too many to compare. */
+static bool find_added(struct arena *arena, struct strings before, struct strings after,
+                       struct strings *added)
+{
+    vec_each (path, &after) {
+        bool known = false;
+        vec_each (old, &before)
+            known = known || text_is(*old, *path);
+        if (!known && after.len > PATHS_MAX)
+            return false;
+        if (!known)
+            vec_push(arena, added, *path);
     }
+    return true;
 }
 
 int git_vet_config(struct arena *arena, struct git_change *change, struct err *err)
@@ -233,7 +208,11 @@ int git_vet_config(struct arena *arena, struct git_change *change, struct err *e
     const struct git_entry *changed = first_difference(&was, &is);
     if (changed)
         return err_set(err, EPERM, "%.200s could run a program or redirect git", changed->key);
-    note_paths(arena, change, &before, &after);
+    if (!find_added(arena, find_worktrees(arena, &before), find_worktrees(arena, &after),
+                    &change->worktrees) ||
+        !find_added(arena, git_url_push_dirs(arena, &before), git_url_push_dirs(arena, &after),
+                    &change->push_dirs))
+        return err_set(err, E2BIG, "it names too many paths on this machine");
     return 0;
 }
 

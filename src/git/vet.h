@@ -13,8 +13,8 @@ struct git_change {
     const struct buf *before, *after;
     bool is_gitmodules;
     /* Filled in: the paths that new entries name. Whether they are safe depends on the disk. */
-    struct strings worktrees;     /* core.worktree */
-    struct strings local_remotes; /* URLs that are paths */
+    struct strings worktrees; /* core.worktree */
+    struct strings push_dirs; /* see git_url_push_dirs */
 };
 
 /* Passes if the two files differ only in entries that can neither run a program nor redirect git.

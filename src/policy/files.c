@@ -75,6 +75,9 @@ static bool rule_forbids(const struct path_rule *rule, const struct write_query 
                (!rule->glob || !rule->glob->spans || path_below(rule->base, path)) &&
                path_rule_reaches_below(rule, path, query->folds);
     }
+    if (query->gitmodules_vetted && rule->flags & RULE_PROTECTED &&
+        text_is(rule->origin.text, ".gitmodules"))
+        return false;
     if (rule->flags & RULE_NOT_A_DIR)
         return !path[len] && !query->is_dir;
     if (rule->flags & RULE_IF_EXISTING) {

@@ -19,6 +19,7 @@ struct write_query {
     const char *link_target; /* for CHANGE_SYMLINK */
     bool folds;              /* the filesystem takes names that differ in case for one name */
     bool git_vetted;         /* the caller has checked this change to a git control file */
+    bool gitmodules_vetted;  /* and this one, to a .gitmodules */
     const struct path_rules *also_denied; /* optional: what nearby git configuration names */
     /* Whether the first `len` bytes of `path` named something when the command started.
      * Called only for the few rules that depend on it. */

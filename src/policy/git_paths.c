@@ -43,6 +43,8 @@ static enum git_role role_in_git_dir(struct cursor name)
 {
     if (!*name.at)
         return GIT_DOT;
+    if (is(name, "remotes") || is(name, "branches"))
+        return *next(name).at ? GIT_OLD_REMOTE : GIT_NESTED;
     if (!is(name, "modules") && !is(name, "worktrees")) {
         enum git_role role = control_role(name);
         return role == GIT_UNRELATED ? GIT_DATA : role;
@@ -127,6 +129,7 @@ const struct origin *git_paths_forbid(const struct policy *policy, const struct 
         if (policy->files.open_git_config || (query->is_dir && strstr(path, "/modules/")))
             return NULL;
         return &config_rule;
+    case GIT_OLD_REMOTE:
     case GIT_COMMONDIR:
         return removes && !git_paths_is_own(policy, path) ? NULL : &pointer_rule;
     case GIT_HOOKS:

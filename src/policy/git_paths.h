@@ -7,13 +7,14 @@
 
 enum git_role {
     GIT_UNRELATED,
-    GIT_DOT,       /* `.git` itself: a directory, or a file that points at one */
-    GIT_DATA,      /* objects, refs and the like */
-    GIT_NESTED,    /* under modules/ or worktrees/, where more git directories live */
-    GIT_CONFIG,    /* config and config.worktree */
-    GIT_COMMONDIR, /* points from a worktree's git directory at the shared one */
-    GIT_HOOKS,     /* the directory */
-    GIT_SAMPLE,    /* hooks/NAME.sample, which git never runs */
+    GIT_DOT,        /* `.git` itself: a directory, or a file that points at one */
+    GIT_DATA,       /* objects, refs and the like */
+    GIT_NESTED,     /* under modules/ or worktrees/, where more git directories live */
+    GIT_CONFIG,     /* config and config.worktree */
+    GIT_COMMONDIR,  /* points from a worktree's git directory at the shared one */
+    GIT_OLD_REMOTE, /* remotes/NAME and branches/NAME, an old way to give a remote its URL */
+    GIT_HOOKS,      /* the directory */
+    GIT_SAMPLE,     /* hooks/NAME.sample, which git never runs */
     GIT_HOOK,
 };
 
