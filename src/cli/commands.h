@@ -18,5 +18,6 @@ command_fn command_status;
 command_fn command_trust;
 command_fn command_explain;
 command_fn command_hook;
+command_fn command_verify;
 command_fn command_version;
 command_fn command_why;
