@@ -13,6 +13,7 @@ include(cmake/flags.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(PROXY REQUIRED IMPORTED_TARGET libevent_core libcares openssl>=3 libseccomp)
 
 # The build tree has the installed layout, so both find the proxy the same way.
 file(RELATIVE_PATH proxy_from_bin
@@ -47,6 +48,8 @@ cordon_layer(sandbox cordon_ipc)
 
 cordon_layer(wire cordon_base)
 
+cordon_layer(proxy cordon_wire cordon_ipc PkgConfig::PROXY)
+
 cordon_layer(agents cordon_settings)
 
 cordon_layer(cli cordon_agents cordon_settings cordon_record)
@@ -54,6 +57,15 @@ cordon_layer(cli cordon_agents cordon_settings cordon_record)
 add_executable(cordon src/cli/main.c)
 target_link_libraries(cordon PRIVATE cordon_cli)
 install(TARGETS cordon)
+
+# Programs that cordon starts only for the runs that need their libraries.
+foreach(helper proxy)
+    add_executable(cordon-${helper} src/${helper}/main.c)
+    target_link_libraries(cordon-${helper} PRIVATE cordon_${helper})
+    set_target_properties(cordon-${helper} PROPERTIES
+                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/${proxy_from_bin})
+    install(TARGETS cordon-${helper} DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/cordon)
+endforeach()
 
 if(BUILD_TESTING)
     enable_testing()

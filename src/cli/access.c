@@ -64,12 +64,8 @@ static int ask_host(struct arena *arena, const struct policy *policy, const char
     if (!host_port_parse(target, strlen(target), &host, &port))
         return err_set(err, EINVAL,
                        "\"%.300s\" is not HOST:PORT, [IPV6]:PORT or the path of a socket", target);
-    char *whole = arena_alloc(arena, HOST_PORT_TEXT_SIZE), entry[HOST_PORT_TEXT_SIZE];
-    host_port_format(&host, port, whole);
-    host_port_format(&host, port == 80 || port == 443 ? 0 : port, entry);
     out->decision = policy_decide_host(policy, &host, port);
-    out->words = denial_describe(arena, &policy->places, "connect", whole, &out->decision, "domain",
-                                 host_is_loopback(&host) ? whole : entry);
+    out->words = denial_for_host(arena, &policy->places, &host, port, &out->decision);
     return 0;
 }
 

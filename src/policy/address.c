@@ -16,6 +16,32 @@ struct address address_from_v4(const uint8_t bytes[4])
     return address;
 }
 
+struct address address_from_socket(const struct sockaddr *place, uint16_t *port)
+{
+    bool v4 = place->sa_family == AF_INET;
+    union socket_address copy = { 0 };
+    memcpy(&copy, place, v4 ? sizeof copy.v4 : sizeof copy.v6);
+    if (port)
+        *port = ntohs(v4 ? copy.v4.sin_port : copy.v6.sin6_port);
+    struct address address = address_from_v4((const uint8_t *)&copy.v4.sin_addr);
+    if (!v4)
+        memcpy(address.bytes, &copy.v6.sin6_addr, sizeof address.bytes);
+    return address;
+}
+
+socklen_t address_to_socket(const struct address *address, uint16_t port, int family,
+                            union socket_address *out)
+{
+    if (family == AF_INET) {
+        out->v4 = (struct sockaddr_in){ .sin_family = AF_INET, .sin_port = htons(port) };
+        memcpy(&out->v4.sin_addr, address->bytes + V4_AT, 4);
+        return sizeof out->v4;
+    }
+    out->v6 = (struct sockaddr_in6){ .sin6_family = AF_INET6, .sin6_port = htons(port) };
+    memcpy(&out->v6.sin6_addr, address->bytes, sizeof address->bytes);
+    return sizeof out->v6;
+}
+
 bool address_parse(const char *text, struct address *out)
 {
     if (strchr(text, ':'))

@@ -1,6 +1,7 @@
 /* address: IP addresses by value, ranges of them, and the kinds that names must not lead to. */
 #pragma once
 
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -22,6 +23,18 @@ enum {
 bool address_parse(const char *text, struct address *out);
 void address_format(const struct address *address, char out[ADDRESS_TEXT_SIZE]);
 struct address address_from_v4(const uint8_t bytes[4]);
+
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+/* The family is AF_INET or AF_INET6. `port` may be NULL. */
+struct address address_from_socket(const struct sockaddr *place, uint16_t *port);
+/* Returns the size. An IPv4 address fits either family. */
+socklen_t address_to_socket(const struct address *address, uint16_t port, int family,
+                            union socket_address *out);
 
 bool address_equal(const struct address *a, const struct address *b);
 bool address_is_v4(const struct address *address);

@@ -74,6 +74,17 @@ struct denial denial_for_path(struct arena *arena, const struct places *places,
     return denial_describe(arena, places, operation, path, decision, kind, buf_str(&value));
 }
 
+struct denial denial_for_host(struct arena *arena, const struct places *places,
+                              const struct host *host, uint16_t port,
+                              const struct decision *decision)
+{
+    char *whole = arena_alloc(arena, HOST_PORT_TEXT_SIZE), entry[HOST_PORT_TEXT_SIZE];
+    host_port_format(host, port, whole);
+    host_port_format(host, port == 80 || port == 443 ? 0 : port, entry);
+    return denial_describe(arena, places, "connect", whole, decision, "domain",
+                           host_is_loopback(host) ? whole : entry);
+}
+
 void denials_add(struct arena *arena, struct denials *denials, const struct denial *denial)
 {
     size_t slot = text_hash(denial->target, strlen(denial->target)) % COUNT(denials->slots);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "policy/policy.h"
+#include "policy/hosts.h"
 
 #include <stdint.h>
 
@@ -25,6 +25,11 @@ struct denial denial_describe(struct arena *arena, const struct places *places,
  * path to allow. */
 struct denial denial_for_path(struct arena *arena, const struct places *places,
                               const char *operation, const char *path,
+                              const struct decision *decision);
+
+/* The same for "connect" to a host. Port 0 is a name lookup. */
+struct denial denial_for_host(struct arena *arena, const struct places *places,
+                              const struct host *host, uint16_t port,
                               const struct decision *decision);
 
 enum {

@@ -1,0 +1,10 @@
+/* listeners: ask the kernel whether a TCP connection to an address would find a listener.
+ *
+ * No packet is sent, so a server that is out of bounds never sees a probe. */
+#pragma once
+
+#include "policy/address.h"
+
+/* A socket for asking about the caller's network namespace, or a negative errno. */
+int listeners_open(void);
+bool listeners_find(int diag, const struct address *address, uint16_t port);

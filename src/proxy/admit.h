@@ -1,0 +1,16 @@
+/* admit: the one gate that every route passes: the policy's verdict, and the user's if it asks. */
+#pragma once
+
+#include "proxy/proxy.h"
+
+void admit_init(struct proxy *proxy);
+
+/* Returns 0, or reports the denial and fails. Waits for as long as a question is open. */
+int admit(struct proxy *proxy, const struct target *target, struct failure *failure);
+/* Whether a lookup of the name gets an address: some port is allowed, or can be asked about. */
+bool admit_lookup(struct proxy *proxy, const struct host *name);
+
+/* The supervisor's reply to the open question. */
+void admit_answer(struct proxy *proxy, enum host_answer answer);
+/* The command has ended: refuses what is still waiting, and asks no more. */
+void admit_stop_asking(struct proxy *proxy);

@@ -1,0 +1,172 @@
+#include "proxy/intercept.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "ipc/listeners.h"
+#include "ipc/message.h"
+#include "proxy/http_server.h"
+#include "proxy/pairing.h"
+#include "proxy/route.h"
+#include "proxy/socks_server.h"
+#include "proxy/stub.h"
+#include "proxy/target.h"
+#include "proxy/task.h"
+#include "proxy/tunnel.h"
+
+#include <errno.h>
+#include <event2/event.h>
+
+enum {
+    DNS_PORT = 53,
+    /* How long a non-blocking connect is held for the real outcome. After that it succeeds, so
+     * that the caller's event loop can go on, and a failure arrives as a reset. */
+    PATIENCE_MS = 200,
+};
+
+struct intercept {
+    int broker, diag;
+    struct pairing *pairing;
+    struct event *event;
+};
+
+struct call {
+    struct proxy *proxy;
+    uint64_t id;
+    struct target target;
+    bool blocks;
+    int socket;
+};
+
+static void reply(const struct call *call, int result)
+{
+    message_send(call->proxy->intercept->broker,
+                 &(struct message){ MSG_CONNECTED, .num = { call->id, (uint64_t)-result } });
+}
+
+/* Our copy of the command's socket goes first, or the command could not close it. */
+static int complete(struct call *call, struct conn *conn)
+{
+    int fd = pairing_join(call->proxy->intercept->pairing, call->socket);
+    fd_drop(&call->socket);
+    reply(call, fd < 0 ? fd : 0);
+    if (fd >= 0)
+        conn->client = stream_of(fd);
+    return fd;
+}
+
+static bool host_listens(const struct call *call)
+{
+    return listeners_find(call->proxy->intercept->diag, &call->target.host.address,
+                          call->target.port);
+}
+
+static bool is_allowed(const struct call *call)
+{
+    return policy_decide_host(&call->proxy->config.policy, &call->target.host, call->target.port)
+               .verdict == VERDICT_ALLOW;
+}
+
+typedef void service(struct conn *conn);
+
+static service *find_service(const struct call *call)
+{
+    const struct target *target = &call->target;
+    if (target->port == DNS_PORT)
+        return stub_serve;
+    service *serve = target->port == PROXY_HTTP_PORT    ? http_serve_proxy
+                     : target->port == PROXY_SOCKS_PORT ? socks_serve
+                                                        : NULL;
+    if (!serve || text_is(target->host.text, PROXY_ADDRESS))
+        return serve;
+    /* Some tools assume localhost, but a server of the host's that was allowed comes first. */
+    return host_is_loopback(&target->host) && !(is_allowed(call) && host_listens(call)) ? serve
+                                                                                        : NULL;
+}
+
+struct opening {
+    struct conn *conn;
+    int result;
+};
+
+static void open_route(void *argument)
+{
+    struct opening *opening = argument;
+    struct failure failure;
+    opening->result = route_tunnel(opening->conn, &failure);
+}
+
+static int connect_out(struct call *call, struct conn *conn)
+{
+    bool loopback = host_is_loopback(&call->target.host);
+    /* Waiting for one's own server to start is no denial. */
+    if (loopback && !is_allowed(call) && !host_listens(call))
+        return -ECONNREFUSED;
+    conn->target = call->target;
+    target_recover_name(call->proxy, &conn->target);
+
+    struct opening opening = { conn, 0 };
+    AUTO_TASK struct task *opener = task_start(open_route, &opening);
+    task_limit(call->blocks ? 0 : PATIENCE_MS);
+    task_join(opener);
+    if (opening.result < 0)
+        return loopback ? -ECONNREFUSED : opening.result;
+    if (complete(call, conn) < 0)
+        return 0;
+    task_join(opener);
+    task_stop(&opener);
+    conn->client.broken = opening.result < 0;
+    if (opening.result == 0)
+        tunnel_serve(conn);
+    return 0;
+}
+
+static void serve_call(void *argument)
+{
+    struct call call = *(struct call *)argument;
+    AUTO_CONN struct conn *conn = conn_open(call.proxy);
+    service *serve = find_service(&call);
+    int result = !conn ? -ENOBUFS : serve ? 0 : connect_out(&call, conn);
+    if (result < 0) {
+        fd_drop(&call.socket);
+        reply(&call, result);
+    } else if (serve && complete(&call, conn) >= 0) {
+        serve(conn);
+    }
+}
+
+static void on_message(int broker, short what, void *argument)
+{
+    (void)what;
+    struct proxy *proxy = argument;
+    struct message message;
+    struct message_space space;
+    if (message_receive(broker, &message, &space) <= 0) {
+        event_del(proxy->intercept->event);
+        return;
+    }
+    if (message.type == MSG_CONNECT) {
+        struct call call = { proxy, message.num[0], .target.port = (uint16_t)message.num[1],
+                             .blocks = message.num[2] };
+        struct address address;
+        if (message.fd_count == 1 && call.target.port && address_parse(message.text[0], &address)) {
+            call.target.host = host_from_address(&address);
+            call.socket = fd_move(&message.fds[0]);
+            task_detach(serve_call, &call);
+        } else {
+            reply(&call, -ECONNREFUSED);
+        }
+    }
+    message_close_fds(&message);
+}
+
+void intercept_init(struct proxy *proxy, int broker_channel, int relay_listener)
+{
+    proxy->intercept = arena_new(&proxy->arena, struct intercept);
+    *proxy->intercept = (struct intercept){
+        .broker = broker_channel,
+        .diag = listeners_open(),
+        .pairing = pairing_new(&proxy->arena, relay_listener),
+        .event = task_watch(broker_channel, 0, on_message, proxy),
+    };
+}

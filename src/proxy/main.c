@@ -1,0 +1,121 @@
+/* cordon-proxy: the sandbox's only way to the network. The supervisor starts it on first use. */
+#include "base/fd.h"
+#include "ipc/message.h"
+#include "proxy/admit.h"
+#include "proxy/confine.h"
+#include "proxy/hosts_file.h"
+#include "proxy/http_server.h"
+#include "proxy/intercept.h"
+#include "proxy/names.h"
+#include "proxy/resolver.h"
+#include "proxy/socks_server.h"
+#include "proxy/spool.h"
+#include "proxy/stub.h"
+#include "proxy/task.h"
+#include "proxy/tell.h"
+#include "proxy/tls.h"
+#include "proxy/upstream.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum {
+    DRAIN_CHECK_MS = 2,
+    HEAP_KEPT_BYTES = 2 << 20,
+};
+
+static int expect(int control, enum message_type type, struct message *out, struct err *err)
+{
+    struct message_space space;
+    if (message_receive(control, out, &space) <= 0 || out->type != type)
+        return err_set(err, EPROTO, "cordon starts this program itself");
+    return 0;
+}
+
+static int receive_setup(struct proxy *proxy, int doors[DOOR_COUNT], struct err *err)
+{
+    struct message config, serve;
+    if (expect(proxy->control, MSG_CONFIG, &config, err) < 0 ||
+        expect(proxy->control, MSG_SERVE, &serve, err) < 0 ||
+        proxy_config_read(&proxy->arena, config.fds[0], &proxy->config, err) < 0 ||
+        (config.fd_count > 1 && vault_read(&proxy->arena, config.fds[1], &proxy->vault, err) < 0))
+        return err_result(err);
+    message_close_fds(&config);
+    for (size_t door = 0; door < DOOR_COUNT; door++)
+        doors[door] = -1;
+    for (size_t i = 0; i < serve.fd_count; i++)
+        if (serve.num[i] < DOOR_COUNT)
+            doors[serve.num[i]] = serve.fds[i];
+    return 0;
+}
+
+/* Everything that reads a file is here, and nothing here reads a byte from the command. */
+static int prepare(struct proxy *proxy, struct err *err)
+{
+    int doors[DOOR_COUNT];
+    if (receive_setup(proxy, doors, err) < 0 || names_init(proxy, doors[DOOR_NAMES], err) < 0 ||
+        resolver_init(proxy, err) < 0 || tls_init(proxy, err) < 0)
+        return err_result(err);
+    admit_init(proxy);
+    conns_init(proxy);
+    hosts_file_init(proxy);
+    spool_init(proxy);
+    upstreams_init(proxy);
+    stub_init(proxy, doors[DOOR_DNS]);
+    if (doors[DOOR_BROKER] >= 0)
+        intercept_init(proxy, doors[DOOR_BROKER], doors[DOOR_RELAY]);
+    if (doors[DOOR_HTTP] >= 0)
+        conn_listen(proxy, doors[DOOR_HTTP], http_serve_proxy, 0);
+    if (doors[DOOR_SOCKS] >= 0)
+        conn_listen(proxy, doors[DOOR_SOCKS], socks_serve, 0);
+    return 0;
+}
+
+/* Serves until the command has ended, and then until what it wrote has left. */
+static void follow_supervisor(void *argument)
+{
+    struct proxy *proxy = argument;
+    struct message message;
+    struct message_space space;
+    while (task_wait_fd(proxy->control, POLLIN) == 0 &&
+           message_receive(proxy->control, &message, &space) > 0) {
+        message_close_fds(&message);
+        if (message.type == MSG_ANSWER)
+            admit_answer(proxy, (enum host_answer)message.num[1]);
+    }
+    admit_stop_asking(proxy);
+    task_limit(PROXY_DRAIN_SECONDS * 1000);
+    for (int ms = 0; task_poll(NULL, 0, ms) == 0 && conns_sending(proxy);)
+        ms = DRAIN_CHECK_MS;
+    event_base_loopexit(task_loop(), NULL);
+}
+
+int main(void)
+{
+    static struct proxy proxy = { .control = PROXY_CONTROL_FD };
+    prctl(PR_SET_DUMPABLE, 0); /* before any secret is read */
+    closefrom(PROXY_CONTROL_FD + 1);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    /* Buffers come and go with every read, and must not cost a system call each time. */
+    mallopt(M_MMAP_THRESHOLD, HEAP_KEPT_BYTES);
+    mallopt(M_TRIM_THRESHOLD, HEAP_KEPT_BYTES);
+
+    struct err err;
+    if (prepare(&proxy, &err) < 0 || confine_proxy(&err) < 0) {
+        struct message notice = { MSG_NOTICE, .text = { err.text } };
+        if (message_send(proxy.control, &notice) < 0)
+            fprintf(stderr, "cordon-proxy: %s\n", err.text);
+        return EXIT_CANNOT_START;
+    }
+#ifndef __SANITIZE_ADDRESS__
+    dup2(STDIN_FILENO, STDERR_FILENO); /* /dev/null, in place of what may be the user's terminal */
+#endif
+    task_detach(follow_supervisor, &proxy);
+    _exit(event_base_dispatch(task_loop()) < 0);
+}

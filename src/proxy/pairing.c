@@ -1,0 +1,92 @@
+#include "proxy/pairing.h"
+
+#include "base/fd.h"
+#include "policy/address.h"
+#include "proxy/task.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/queue.h>
+
+enum {
+    ARRIVAL_MS = 5000
+};
+
+struct expected {
+    struct address address;
+    uint16_t port;
+    int fd;
+    struct task_bell arrived;
+    LIST_ENTRY(expected) link;
+};
+
+struct pairing {
+    int listener;
+    struct address address;
+    uint16_t port;
+    LIST_HEAD(, expected) expected;
+};
+
+static void on_arrival(int listener, short what, void *argument)
+{
+    (void)what;
+    struct pairing *pairing = argument;
+    union socket_address peer = { 0 };
+    AUTO_FD int fd =
+        accept4(listener, &peer.any, &(socklen_t){ sizeof peer }, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0)
+        return;
+    uint16_t port;
+    struct address address = address_from_socket(&peer.any, &port);
+    for (struct expected *it = LIST_FIRST(&pairing->expected); it; it = LIST_NEXT(it, link)) {
+        if (it->fd < 0 && it->port == port && address_equal(&it->address, &address)) {
+            it->fd = fd_move(&fd);
+            task_ring(&it->arrived);
+            return;
+        }
+    }
+}
+
+struct pairing *pairing_new(struct arena *arena, int listener)
+{
+    struct pairing *pairing = arena_new(arena, struct pairing);
+    union socket_address place = { 0 };
+    getsockname(listener, &place.any, &(socklen_t){ sizeof place });
+    pairing->address = address_from_socket(&place.any, &pairing->port);
+    pairing->listener = listener;
+    fcntl(listener, F_SETFL, O_NONBLOCK);
+    task_watch(listener, 0, on_arrival, pairing);
+    return pairing;
+}
+
+static int connect_theirs(const struct pairing *pairing, int theirs, struct expected *expected)
+{
+    union socket_address place = { 0 };
+    if (getsockname(theirs, &place.any, &(socklen_t){ sizeof place }) < 0)
+        return -errno;
+    int family = place.any.sa_family;
+    if (family == AF_INET6) /* the listener's address is IPv4 */
+        setsockopt(theirs, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
+    socklen_t size = address_to_socket(&pairing->address, pairing->port, family, &place);
+    if ((connect(theirs, &place.any, size) < 0 && errno != EINPROGRESS) ||
+        getsockname(theirs, &place.any, &size) < 0)
+        return -errno;
+    expected->address = address_from_socket(&place.any, &expected->port);
+    return 0;
+}
+
+int pairing_join(struct pairing *pairing, int theirs)
+{
+    struct expected expected = { .fd = -1 };
+    int result = connect_theirs(pairing, theirs, &expected);
+    if (result < 0)
+        return result;
+    LIST_INSERT_HEAD(&pairing->expected, &expected, link);
+    on_arrival(pairing->listener, 0, pairing); /* on loopback it is nearly always there */
+    task_limit(ARRIVAL_MS);
+    while (expected.fd < 0 && result == 0)
+        result = task_wait_bell(&expected.arrived);
+    task_limit(0);
+    LIST_REMOVE(&expected, link);
+    return expected.fd >= 0 ? expected.fd : result;
+}

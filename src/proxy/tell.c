@@ -1,0 +1,77 @@
+#include "proxy/tell.h"
+
+#include "base/text.h"
+#include "ipc/message.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    NOTICES_MAX = 10
+};
+
+struct target_text tell_target(const struct target *target)
+{
+    struct target_text out;
+    host_port_format(&target->host, target->port, out.text);
+    return out;
+}
+
+static int deny(struct proxy *proxy, const struct denial *denial, enum blame blame,
+                struct failure *failure)
+{
+    message_send_denial(proxy->control, denial);
+    bool by_entry = denial->source[0];
+    return fail(failure, blame, EACCES, "the sandbox's policy refuses %s: %s%s%s%s%s%s",
+                denial->target, by_entry ? "see \"" : "", denial->rule, by_entry ? "\" in " : "",
+                denial->source, denial->fix[0] ? "; to allow: " : "", denial->fix);
+}
+
+int tell_refused(struct proxy *proxy, const struct target *target, const struct decision *decision,
+                 struct failure *failure)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct denial denial = denial_for_host(&arena, &proxy->config.policy.places, &target->host,
+                                           target->port, decision);
+    return deny(proxy, &denial, BLAME_HOST_LISTS, failure);
+}
+
+int tell_refused_address(struct proxy *proxy, const struct target *target,
+                         const struct address *address, const struct decision *decision,
+                         struct failure *failure)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct target literal = { host_from_address(address), target->port };
+    struct decision worded = *decision;
+    worded.reason = arena_printf(&arena, "resolves to %s, %s", literal.host.text, decision->reason);
+    struct target_text name = tell_target(target);
+    struct denial denial =
+        denial_describe(&arena, &proxy->config.policy.places, "connect", name.text, &worded,
+                        "domain", tell_target(&literal).text);
+    return deny(proxy, &denial, BLAME_GUARD, failure);
+}
+
+int tell_guarded(struct proxy *proxy, const struct target *target, const char *reason,
+                 const char *fix, struct failure *failure)
+{
+    struct target_text name = tell_target(target);
+    return deny(proxy, &(struct denial){ "connect", name.text, reason, "", fix, 1 }, BLAME_GUARD,
+                failure);
+}
+
+void tell_notice(struct proxy *proxy, const char *fmt, ...)
+{
+    char text[sizeof(struct err)];
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(text, sizeof text, fmt, args);
+    va_end(args);
+    vec_each (told, &proxy->told)
+        if (text_is(*told, text))
+            return;
+    if (proxy->told.len == NOTICES_MAX)
+        return;
+    vec_push(&proxy->arena, &proxy->told, arena_strdup(&proxy->arena, text));
+    message_send(proxy->control, &(struct message){ MSG_NOTICE, .text = { text } });
+}

@@ -1,0 +1,17 @@
+/* tls: both ends of a terminated connection (OpenSSL). */
+#pragma once
+
+#include "proxy/proxy.h"
+#include "proxy/stream.h"
+
+#define TLS_EXCLUDE_FIX "add the host to sandbox.network.tlsTerminate.excludeDomains"
+
+/* Reads the files that it needs. A run that ends no TLS does not start OpenSSL. */
+int tls_init(struct proxy *proxy, struct err *err);
+
+/* As a client: the server must prove to be `host`. */
+int tls_connect(struct proxy *proxy, struct stream *stream, const struct host *host,
+                struct err *err);
+/* As a server, with a certificate for `host` from the run's authority. */
+int tls_accept(struct proxy *proxy, struct stream *stream, const struct host *host,
+               struct err *err);
