@@ -1,0 +1,183 @@
+cordon-settings(5)
+
+# NAME
+
+cordon-settings - the settings files that make cordon's policy
+
+# SYNOPSIS
+
+_/etc/claude-code/managed-settings.json_++
+_/etc/claude-code/managed-settings.d/\*.json_++
+_.claude/settings.local.json_++
+_.claude/settings.json_++
+_~/.claude/settings.json_
+
+# DESCRIPTION
+
+*cordon*(1) reads Claude Code's JSON settings. The scopes are, highest first:
+managed, cli (*--settings*), local, project and user. Lists from all scopes are
+joined. For other values the highest scope wins.
+
+A key marked _loosens_ counts in the local and project files only once the
+project is trusted (*cordon trust*), and only if no lock removes it. A local
+file that git does not track needs no trust. A key marked _trusted_ counts only
+in the managed, cli and user scopes, and one marked _managed_ only there.
+
+Lists default to empty and booleans to false, unless stated. A dot in a name
+stands for a nested object.
+
+A file that is not valid JSON stops every command. Comments, trailing commas, a
+byte order mark and UTF-16 are read as meant. A file may have 8 MiB and nest 64
+levels; all scopes together may have 20,000 entries.
+
+# COMMANDS
+
+*sandbox.autoAllowBashIfSandboxed* (boolean, default true)
+	A sandboxed line needs no approval.
+
+*sandbox.excludedCommands* (patterns; loosens)
+	A line runs on the host if every command in it matches. In a pattern, \*
+	is any text: "docker \*" takes arguments, and "docker" does not.
+
+*sandbox.allowUnsandboxedCommands* (boolean, default true)
+	Honour *--unsandboxed*. False in the managed or cli scope is a lock: it
+	drops whatever the local and project files loosen.
+
+*permissions.allow*, *permissions.ask*, *permissions.deny* (rules)
+	Bash(_pattern_) decides a line. A denied Read(_path_) joins *denyRead*.
+	Edit(_path_) joins *allowWrite* or *denyWrite*, and WebFetch(domain:_host_)
+	the host lists. *allow* loosens.
+
+*permissions.defaultMode* (mode)
+	As *--permission-mode*. *auto* and *bypassPermissions* are trusted.
+
+*permissions.disableBypassPermissionsMode*, *permissions.disableAutoMode*
+	The value "disable" forbids that mode.
+
+*allowManagedPermissionRulesOnly* (boolean; managed)
+	Drop the rules of other scopes. Paths and hosts that they deny stay closed.
+
+# FILES AND DIRECTORIES
+
+An entry covers its path and everything below it. \* and ? stay within a name,
+\*\* spans directories and [a-z] is a set. ~/ is the home directory. A relative
+path starts at the project in local and project files, and at _~/.claude_ in
+the user's. In a Read or Edit rule the root is written //, one slash is that
+same base, and a relative path starts at the project.
+
+*sandbox.filesystem.allowWrite* (paths; loosens)
+	Writable, beside the project and its temp directory.
+
+*sandbox.filesystem.denyWrite* (paths)
+	Read-only. Beats every *allowWrite*.
+
+*sandbox.filesystem.denyRead*, *sandbox.filesystem.allowRead* (paths)
+	Hidden, and reopened. The deepest entry decides; a deny wins a tie.
+
+*sandbox.filesystem.allowManagedReadPathsOnly* (boolean; managed)
+	Drop the *allowRead* of other scopes.
+
+*sandbox.filesystem.disabled* (boolean; trusted)
+	No file rules at all.
+
+*permissions.additionalDirectories* (paths; loosens)
+	More working directories, which are writable.
+
+*permissions.blockReadsOutsideWorkingDirectories* (boolean)
+	Hide home directories, _/srv_ and mounted media, except the working
+	directories.
+
+*cordon.toolCaches* (boolean, default true; loosens)
+	Point package managers at a cache that only sandboxed commands use.
+
+# NETWORK
+
+*sandbox.network.allowedDomains* (hosts; loosens)
+	A name, \*._name_, an IPv4 or [IPv6] address, each with an optional
+	:_port_; or \* for every host.
+
+*sandbox.network.deniedDomains* (hosts)
+	Never reachable. Beats every allow.
+
+*sandbox.network.strictAllowlist* (boolean; trusted)
+	Refuse unlisted hosts without asking, and drop the hosts of the local and
+	project files.
+
+*sandbox.network.allowManagedDomainsOnly* (boolean; managed)
+	Allow only the managed hosts, and drop whatever the local and project
+	files loosen.
+
+*sandbox.network.allowUnixSockets* (paths; loosens)
+	Sockets of the host that a command may connect to.
+
+*sandbox.network.allowAllUnixSockets* (boolean; loosens)
+	All of them.
+
+*sandbox.network.allowLocalBinding* (boolean; loosens)
+	Publish the command's listeners on the host's loopback.
+
+*sandbox.network.httpProxyPort*, *sandbox.network.socksProxyPort* (port; loosens)
+	Your own proxy on the host's loopback. No host list applies to it.
+
+*sandbox.network.tlsTerminate* (object; trusted)
+	Decrypt HTTPS, for masks. {} makes a throwaway authority; *caCertPath* and
+	*caKeyPath* supply one.
+
+# CREDENTIALS
+
+*sandbox.credentials.files*, *sandbox.credentials.envVars* (objects)
+	Each has a *path* or a *name*, and a *mode*. "deny" hides the file or
+	unsets the variable. "mask" (trusted) shows a stand-in, which is swapped
+	for the real value on the way to *injectHosts*.
+
+*sandbox.credentials.allowPlaintextInject* (boolean; trusted)
+	Put real values into plain HTTP too.
+
+*sandbox.credentials.awsPairs* (objects; trusted)
+	Masked variables that sign AWS requests together.
+
+*sandbox.credentials.sigv4* (object; trusted)
+	What to do with AWS requests that cannot be signed again.
+
+# OTHER KEYS
+
+*sandbox.enabled* (boolean)
+	Switches Claude Code's built-in sandbox. cordon always confines.
+
+*sandbox.failIfUnavailable* (boolean)
+	Refuse a tier that cannot enforce a stated rule.
+
+*sandbox.enableWeakerNestedSandbox* (boolean; loosens)
+	Reuse the outer _/proc_, in a container that refuses a new one.
+
+*sandbox.ignoreViolations* (object of lists; loosens)
+	For lines that contain the key (\*: all), hide reports that contain a
+	value. The access stays blocked.
+
+*cordon.exclusionOwner* (text)
+	Who answers for the exclusions.
+
+*cordon.auditSyslog* (boolean; managed)
+	Also send each audit record to syslog.
+
+These are accepted and do nothing: *sandbox.enableWeakerNetworkIsolation*,
+*sandbox.allowAppleEvents*, *sandbox.ripgrep*, *sandbox.bwrapPath*,
+*sandbox.socatPath* and *sandbox.network.allowMachLookup*.
+
+# EXAMPLE
+
+```
+{
+  "sandbox": {
+    "filesystem": {"denyRead": ["~/.ssh"]},
+    "network": {"allowedDomains": ["*.example.org"]},
+    "credentials": {"envVars": [{"name": "GH_TOKEN", "mode": "deny"}]}
+  },
+  "permissions": {"deny": ["Read(.env)"]}
+}
+```
+
+# SEE ALSO
+
+*cordon*(1). *cordon status* shows the policy in force, and *cordon lint* finds
+mistakes in it.

@@ -1,0 +1,243 @@
+cordon(1)
+
+# NAME
+
+cordon - a sandbox for the shell commands of coding agents
+
+# SYNOPSIS
+
+*cordon* [_OPTIONS_] *-c* _LINE_
+
+*cordon run* [_OPTIONS_] *--* _PROGRAM_ [_ARGUMENT_...]
+
+*cordon* _COMMAND_ [_OPTIONS_] [_ARGUMENT_...]
+
+# DESCRIPTION
+
+cordon confines a command with the kernel's namespaces, Landlock and seccomp.
+The command can write in the project and its temp directory, read what is not
+hidden, and reach only the hosts that are allowed. When it ends, cordon lists
+what was blocked, by which rule, and the narrowest change that would allow it.
+
+The policy comes from Claude Code's settings files; see *cordon-settings*(5).
+
+# COMMANDS
+
+## Running
+
+*cordon -c* _LINE_
+	Apply the permission rules to _LINE_, then run it with *bash -c*: in the
+	sandbox or, if an exclusion covers all of it, on the host.
+
+*cordon run* *--* _PROGRAM_ [_ARGUMENT_...]
+	Run a program in the sandbox. No permission rule or exclusion applies.
+
+*cordon hook* [*install*|*uninstall*] _AGENT_
+	Send an agent's shell commands through cordon. _AGENT_ is *claude*,
+	*codex*, *gemini* or *cursor*. With neither word, answer one call of the
+	agent's hook.
+
+## Asking
+
+*cordon explain* _LINE_
+	Say what *-c* would do with a line, and why. Runs nothing.
+
+*cordon why* *read* _PATH_ | *write* _PATH_ | *connect* _HOST_:_PORT_ | *env* _NAME_
+	Give the verdict for one access, with its rule and file.
+
+*cordon status*
+	Show the policy in force, each entry with its scope, and what was dropped.
+
+*cordon lint*
+	List mistakes in the settings, each with its fix.
+
+*cordon doctor*
+	Say what this machine can enforce, and how to get the rest.
+
+*cordon verify* [_LINE_...]
+	Try the policy in a real sandbox. Each _LINE_ is one that an exclusion
+	should free; it is decided, never run.
+
+*cordon log*
+	List past runs and what was blocked in them.
+
+*cordon stats*
+	Count how often commands hit the boundary and retries are approved.
+
+## Changing settings
+
+*cordon init*
+	Propose settings from the project's toolchain and the credentials present.
+
+*cordon allow* _KIND_ _VALUE_
+	Add one entry. _KIND_ is *write*, *read*, *socket*, *domain*, *command*
+	(an exclusion) or *rule* (a permission rule).
+
+*cordon mode* [*auto-allow* | *regular* | *strict on* | *strict off*]
+	Show or change whether sandboxed lines need approval, and whether a line
+	may be retried outside the sandbox.
+
+*cordon trust*
+	Accept what this project's settings loosen.
+
+# OPTIONS
+
+Options follow the command. *cordon* _COMMAND_ *--help* lists those it takes.
+
+## Choosing the settings
+
+*--project* _DIR_
+	The project's root; by default the current directory. For *log* and
+	*stats*, take only that project's runs.
+
+*--settings* _FILE_|_JSON_
+	More settings, ranking below only the managed ones. May be repeated.
+
+*--setting-sources* _LIST_
+	Which of *user*, *project* and *local* to load, separated by commas.
+
+*--add-dir* _DIR_
+	Another writable working directory. May be repeated.
+
+*--permission-mode* _MODE_
+	*default*, *acceptEdits*, *plan*, *auto*, *dontAsk* or *bypassPermissions*.
+
+*--srt-settings* _FILE_
+	Take the policy from a sandbox-runtime file. Managed denies and locks
+	still apply.
+
+*--trust-project*
+	Trust the project's settings for this call.
+
+## Running
+
+*-c* _LINE_
+	The shell line.
+
+*--unsandboxed*
+	Retry the line on the host, after approval. Ignored in strict mode.
+
+*--yes*
+	The caller has approved this line. Never overrides a deny. For *init*,
+	save the proposal without asking.
+
+*--isolation* _TIER_
+	*auto*, *full*, *no-namespaces* or *no-broker*. Anything but *auto* runs
+	in that tier or not at all.
+
+*--report* _FILE_
+	Write the run's record as one JSON object.
+
+*--trace*
+	Also report denied reads, at a cost for each file opened.
+
+*--agent* _AGENT_
+	For *run*: the program is this agent, so open its state and API hosts.
+
+## Written by hooks
+
+*--caller* _AGENT_
+	The line comes through this agent's hook.
+
+*--cwd-link* _NAME_
+	Leave a link to the directory in which the line ends.
+
+*--encoded*
+	The line has %XX escapes.
+
+*--replaces-sandbox*
+	The install turned the agent's own sandbox off; uninstall turns it on.
+
+## For single commands
+
+*--ticket*
+	For *explain*: print KEY=value lines for an exclusion request.
+
+*--scope* _SCOPE_
+	The file to change: *local*, *project* or *user*.
+
+*--glob*
+	For *allow*: the path is a pattern.
+
+*--revoke*
+	For *trust*: remove cordon's record of trust.
+
+*--since* _TIME_, *--until* _TIME_
+	For *log* and *stats*: an age such as *12h* or *7d*, *today*, *yesterday*,
+	or a local YYYY-MM-DD [HH:MM].
+
+*--outcome* _OUTCOME_
+	For *log*: *ok*, *failed*, *blocked*, *refused*, *asked*, *host* or
+	*retry*.
+
+*--last* _N_
+	For *log*: only the last _N_ runs.
+
+## Everywhere
+
+*--json*
+	Machine-readable output.
+
+*--quiet*
+	No report or warnings on standard error.
+
+*--help*, *--version*
+	Print the usage or the version.
+
+# EXIT STATUS
+
+*-c* and *run* give the command's own status, or 128 plus the number of the
+signal that ended it. *lint*, *doctor* and *verify* give 1 if something is
+wrong. Otherwise:
+
+*125*
+	cordon could not start, for a fault in the usage, the settings or the
+	machine. Nothing ran.
+
+*126*
+	A rule refused the line, or it was not approved. Nothing ran.
+
+# ENVIRONMENT
+
+*CLAUDE_CONFIG_DIR*
+	Holds the user's settings, in place of _~/.claude_.
+
+*CLAUDE_CODE_TMPDIR*
+	Holds the temp directories, in place of _/tmp_.
+
+*XDG_STATE_HOME*, *XDG_CACHE_HOME*
+	Replace _~/.local/state_ and _~/.cache_ below.
+
+*NO_COLOR*
+	Turns colour off.
+
+*SANDBOX_RUNTIME*
+	Is set to 1 inside the sandbox.
+
+# FILES
+
+_~/.local/state/cordon/_
+	The audit log, _audit.jsonl_, and the records of trust.
+
+_~/.cache/cordon/_
+	The tool caches of sandboxed commands, one for each project.
+
+# EXAMPLES
+
+Build in the sandbox, then allow the directory that the report names:
+
+```
+cordon -c 'make install'
+cordon allow write ~/opt
+```
+
+Confine Claude Code's shell commands, and check the result:
+
+```
+cordon hook install claude
+cordon verify
+```
+
+# SEE ALSO
+
+*cordon-settings*(5), *landlock*(7), *namespaces*(7), *seccomp_unotify*(2)
