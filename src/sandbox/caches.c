@@ -31,6 +31,7 @@ static const struct tool {
     { "CARGO_HOME",            "cargo",      .usual = ".cargo", .filled = "registry/cache",
                                              .settings = "config.toml credentials.toml" },
     { "GOCACHE",               "go-build",   .usual = ".cache/go-build" },
+    { "GOPATH",                "go",         .usual = "go", .filled = "pkg/mod/cache/download" },
     { "GOMODCACHE",            "go-mod",     .usual = "go/pkg/mod", .filled = "cache/download" },
     { "MAVEN_OPTS",            "maven",      .usual = ".m2/repository", .filled = "org/apache/maven",
                                              .option = "-Dmaven.repo.local=" },
@@ -44,6 +45,12 @@ static const struct tool {
 static bool exists(struct arena *arena, const char *dir, const char *name)
 {
     return access(path_join(arena, dir, name), F_OK) == 0;
+}
+
+/* Launch scripts split such variables into words, and expand them. */
+static bool fits_in_options(const char *path)
+{
+    return !strpbrk(path, " \t\n*?['\"");
 }
 
 /* Where the tool would keep its cache outside the sandbox. */
@@ -82,7 +89,7 @@ static bool keeps_real_cache(struct arena *arena, const struct policy *policy,
     return is_granted(policy, real) ||
            (offline && tool->filled && exists(arena, real, tool->filled)) ||
            (tool->unless && exists(arena, policy->places.project, tool->unless)) ||
-           (tool->option && strpbrk(policy->places.cache, " \t\n*?["));
+           (tool->option && !fits_in_options(policy->places.cache));
 }
 
 /* Earlier commands could write here, so no link is followed. */
@@ -113,10 +120,24 @@ static void link_settings(struct arena *arena, const char *cache, const struct t
     }
 }
 
+/* Java ignores TMPDIR, and /tmp is read-only. The caller's own options come later, and so win. */
+static void add_java_options(struct arena *arena, const char *temp, struct strings *env)
+{
+    const char *others = getenv("JAVA_TOOL_OPTIONS");
+    if (fits_in_options(temp))
+        vec_push(arena, env,
+                 arena_printf(arena,
+                              "JAVA_TOOL_OPTIONS=-Djava.io.tmpdir=%s -XX:+PerfDisableSharedMem%s%s",
+                              temp, others ? " " : "", others ? others : ""));
+}
+
 void caches_add_env(struct arena *arena, const struct policy *policy, struct strings *env)
 {
     const char *cache = policy->places.cache;
-    for (const struct tool *tool = tools; cache && tool < tools + COUNT(tools); tool++) {
+    if (!cache)
+        return;
+    add_java_options(arena, policy->places.temp, env);
+    for (const struct tool *tool = tools; tool < tools + COUNT(tools); tool++) {
         const char *real = real_cache(arena, &policy->places, tool);
         if (keeps_real_cache(arena, policy, tool, real))
             continue;

@@ -69,7 +69,7 @@ static void insert(struct splice *splice, const struct span *parent, const char 
     size_t close = parent->end - 1, at = close;
     while (strchr(" \t\r\n", text[at - 1]))
         at--;
-    bool one_line = !memchr(text + parent->value, '\n', close - parent->value);
+    bool one_line = parent->value + strcspn(text + parent->value, "\r\n") >= close;
     if (last.end && one_line)
         splice->newline = NULL;
 
