@@ -37,6 +37,28 @@ int fd_open_resolve(int dir, const char *path, int flags, unsigned resolve)
     return fd < 0 ? -errno : fd;
 }
 
+int fd_close_others(const int *keep, size_t count)
+{
+    for (unsigned first = STDERR_FILENO + 1;;) {
+        unsigned next = ~0U;
+        for (size_t i = 0; i < count; i++)
+            if ((unsigned)keep[i] >= first && (unsigned)keep[i] < next)
+                next = (unsigned)keep[i];
+        if (next > first && close_range(first, next - 1, 0) < 0)
+            return -errno;
+        if (next == ~0U)
+            return 0;
+        first = next + 1;
+    }
+}
+
+void fd_release_streams(int count)
+{
+    AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int stream = 0; null >= 0 && stream < count; stream++)
+        dup2(null, stream);
+}
+
 DIR *dir_open(int dir, const char *path)
 {
     AUTO_FD int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

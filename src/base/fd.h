@@ -25,6 +25,11 @@ static inline int fd_move(int *fd)
 /* openat2 with RESOLVE_* flags and O_CLOEXEC. Returns the descriptor or a negative errno. */
 int fd_open_resolve(int dir, const char *path, int flags, unsigned resolve);
 
+/* Closes every descriptor above the standard streams but `keep`, where -1 is ignored. */
+int fd_close_others(const int *keep, size_t count);
+/* Puts /dev/null on the first `count` standard streams. */
+void fd_release_streams(int count);
+
 /* Opens a directory for listing, without following a link at the end. NULL sets errno. */
 DIR *dir_open(int dir, const char *path);
 /* The next entry other than "." and "..". */

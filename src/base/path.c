@@ -44,12 +44,17 @@ static bool advance(struct buf *path, const char **rest)
     return false;
 }
 
+void path_append(struct buf *path, const char *more)
+{
+    while (*more)
+        advance(path, &more);
+}
+
 char *path_join(struct arena *arena, const char *dir, const char *path)
 {
     AUTO_BUF struct buf out = { 0 };
     buf_puts(&out, dir);
-    while (*path)
-        advance(&out, &path);
+    path_append(&out, path);
     return arena_strndup(arena, out.data, out.len);
 }
 

@@ -14,6 +14,9 @@ char *path_join(struct arena *arena, const char *dir, const char *path);
 /* Appends one component to a normal path. */
 void path_push(struct buf *path, const char *name);
 
+/* Appends any path to a normal one, which stays normal. */
+void path_append(struct buf *path, const char *more);
+
 /* The part of `path` below `dir`: "" for `dir` itself, NULL if it is elsewhere. */
 const char *path_below(const char *path, const char *dir);
 /* The directory that holds `path`; "/" is its own. */

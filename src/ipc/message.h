@@ -14,11 +14,11 @@ enum message_type {
     MSG_SIGNAL, /* num: signal, whether it is for the whole process group */
 
     /* init -> supervisor */
-    MSG_FAILED,  /* nothing ran. num: errno, exit status. text: why */
+    MSG_FAILED,  /* nothing ran. num: errno, exit status, enum lack. text: why */
     MSG_NETWORK, /* fds: the relay listener and the DNS stub's socket, both inside the sandbox */
-    MSG_STARTED,
+    MSG_STARTED, /* fds: the ends of the command's terminal, if it has one */
     MSG_STOPPED, /* num: the signal that stopped the command */
-    MSG_EXITED,  /* num: wait status, leftover processes ended */
+    MSG_EXITED,  /* num: wait status, whether background processes go on */
 
     /* init or proxy -> supervisor */
     MSG_DENIAL, /* see message_send_denial */

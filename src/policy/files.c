@@ -132,8 +132,19 @@ static bool is_sandboxes_own(const char *path)
 {
     const char *in_proc = path_below(path, "/proc");
     return policy_is_basic_device(path) || text_is(path, "/dev/ptmx") ||
-           text_after(path, "/dev/pts/") || text_after(path, "/dev/shm/") ||
-           (in_proc && isdigit((unsigned char)*in_proc));
+           text_after(path, "/dev/pts/") || (in_proc && isdigit((unsigned char)*in_proc));
+}
+
+struct decision policy_decide_device(const struct policy *policy, const char *path)
+{
+    const struct path_rule *denied = path_rules_find(&policy->files.deny_write, path);
+    if (denied)
+        return deny(&denied->origin, "read-only", false);
+    vec_each (rule, &policy->files.allow_write)
+        if (text_after(rule->base, "/dev/") || (text_is(rule->base, "/dev") && rule->glob))
+            if (path_rule_match(rule, path, false) >= 0)
+                return allow(&rule->origin, "a listed device");
+    return deny(NULL, "a device that allowWrite does not name", true);
 }
 
 struct decision policy_decide_write(const struct policy *policy, const struct write_query *query)
@@ -143,11 +154,14 @@ struct decision policy_decide_write(const struct policy *policy, const struct wr
         return allow(NULL, "the sandbox's own");
     if (path_below(query->path, "/proc") || path_below(query->path, "/sys"))
         return deny(NULL, "kernel settings are read-only", false);
+    bool in_shm = text_after(query->path, "/dev/shm/");
+    if (text_after(query->path, "/dev/") && !in_shm)
+        return policy_decide_device(policy, query->path);
     if (files->disabled)
         return allow(NULL, "file rules are disabled");
 
     const struct origin *denied = find_write_deny(policy, query, query->path);
-    if (!denied && query->folds) {
+    if (!denied && query->folds && !fold_is_ascii(query->path)) {
         AUTO_MEM char *folded = fold_to_ascii(query->path);
         denied = find_write_deny(policy, query, folded);
     }
@@ -156,7 +170,7 @@ struct decision policy_decide_write(const struct policy *policy, const struct wr
 
     struct decision granted = find_grant(files, query);
     if (granted.verdict != VERDICT_ALLOW)
-        return granted;
+        return in_shm ? allow(NULL, "the sandbox's own") : granted;
     struct match hidden = hidden_by(files, query->path);
     if (hidden.rule && query->existed(query->context, query->path, (size_t)hidden.len))
         return deny_hidden(files, hidden, query->path, "inside a hidden path");
@@ -175,7 +189,7 @@ bool policy_denies_below(const struct policy *policy, const struct path_rules *a
                          const char *dir, bool folds)
 {
     const struct file_policy *files = &policy->files;
-    AUTO_MEM char *folded = folds ? fold_to_ascii(dir) : NULL;
+    AUTO_MEM char *folded = folds && !fold_is_ascii(dir) ? fold_to_ascii(dir) : NULL;
     if (folded && !text_is(folded, dir) && policy_denies_below(policy, also_denied, folded, true))
         return true;
     return !files->disabled && (any_reaches_below(&files->deny_write, dir, folds) ||

@@ -30,6 +30,8 @@ struct write_query {
 struct decision policy_decide_read(const struct policy *policy, const char *path);
 struct decision policy_decide_write(const struct policy *policy, const struct write_query *query);
 
+/* For a device other than the basic ones. Only an entry below /dev opens one. */
+struct decision policy_decide_device(const struct policy *policy, const char *path);
 /* For a Unix socket that the sandbox did not make. */
 struct decision policy_decide_socket(const struct policy *policy, const char *path);
 struct decision policy_decide_env(const struct policy *policy, const char *name);

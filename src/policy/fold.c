@@ -47,6 +47,13 @@ static const char *folding_of(uint32_t point)
     return NULL;
 }
 
+bool fold_is_ascii(const char *path)
+{
+    while (*path && !(*path & 0x80))
+        path++;
+    return !*path;
+}
+
 char *fold_to_ascii(const char *path)
 {
     struct buf out = { 0 };

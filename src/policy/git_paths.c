@@ -64,7 +64,8 @@ static enum git_role role_in_git_dir(struct cursor name)
 bool git_paths_guarded(const struct policy *policy, const char *path)
 {
     const struct places *places = &policy->places;
-    return !policy->files.disabled && !path_below(path, "/dev/shm") &&
+    return !policy->files.disabled &&
+           (!path_below(path, "/dev/shm") || path_below(places->project, "/dev/shm")) &&
            !(places->cache && path_below(path, places->cache)) &&
            (!path_below(path, places->temp) || path_below(places->project, places->temp));
 }

@@ -136,5 +136,6 @@ struct policy {
     bool admin_required;
     bool fail_if_unavailable;
     bool weaker_nested;
+    bool user_namespaces; /* the command may make its own */
     bool audit_syslog;
 };

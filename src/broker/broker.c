@@ -1,0 +1,100 @@
+#include "broker/broker.h"
+
+#include "base/kernel.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "broker/table.h"
+#include "broker/waiter.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum {
+    ATTEMPTS_MAX = 16
+};
+
+static int handle(struct call *call, const struct trap *trap)
+{
+    int lock = call->broker->config.lock;
+    if (trap->locking != LOCK_NOTHING &&
+        TEMP_FAILURE_RETRY(flock(lock, trap->locking == LOCK_NAMES ? LOCK_SH : LOCK_EX)) < 0)
+        return -errno;
+    int result = CALL_AGAIN;
+    for (int i = 0; i < ATTEMPTS_MAX && result == CALL_AGAIN; i++)
+        result = trap->handler(call);
+    if (trap->locking != LOCK_NOTHING)
+        flock(lock, LOCK_UN);
+    return result == CALL_AGAIN ? -EAGAIN : result;
+}
+
+/* Ending init ends the run. */
+_Noreturn static void give_up(const char *what)
+{
+    text_warn("the broker cannot %s: %s", what, strerror(errno));
+    _exit(EXIT_CANNOT_START);
+}
+
+static bool has_no_callers(int listener)
+{
+    struct pollfd watched = { .fd = listener };
+    return poll(&watched, 1, 0) > 0 && watched.revents & POLLHUP;
+}
+
+static void *serve(void *argument)
+{
+    struct broker *broker = argument;
+    TEMP_FAILURE_RETRY(sem_wait(&broker->attached));
+    if (fchdir(broker->own_fds) < 0)
+        give_up("enter /proc/self/fd");
+    umask(broker->umask);
+    /* Keeps caller and broker on one CPU. Older kernels only lose speed. */
+    ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+
+    for (;;) {
+        struct seccomp_notif request = { 0 };
+        if (ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0) {
+            if (errno != EINTR && errno != ENOENT)
+                give_up("receive a call");
+            if (has_no_callers(broker->listener))
+                return NULL;
+            continue;
+        }
+        AUTO_ARENA struct arena arena = { 0 };
+        struct call call = { broker, &arena, request.id, (pid_t)request.pid,
+                             .nr = request.data.nr };
+        const struct trap *trap = trap_find(&call, request.data.args);
+        call_answer(broker, call.id, trap ? handle(&call, trap) : -ENOSYS);
+    }
+}
+
+int broker_start(const struct broker_config *config, struct broker **out, struct err *err)
+{
+    struct broker *broker = *out = mem_alloc(sizeof *broker);
+    broker->config = *config;
+    broker->root = open("/", O_PATH | O_CLOEXEC);
+    broker->own_fds = openat(config->proc, "self/fd", O_PATH | O_CLOEXEC);
+    struct stat st;
+    if (broker->root < 0 || broker->own_fds < 0 || fstat(config->proc, &st) < 0)
+        return err_sys(err, "open /proc/self/fd");
+    broker->proc_device = st.st_dev;
+    for (int fd = 0; fd < (int)COUNT(broker->streams); fd++)
+        if (fcntl(fd, F_GETFL) & O_ACCMODE && fstat(fd, &st) == 0)
+            broker->streams[fd] = (struct inode){ st.st_dev, st.st_ino };
+
+    sem_init(&broker->attached, 0, 0);
+    errno = -waiter_thread(serve, broker);
+    return errno ? err_sys(err, "start a thread") : 0;
+}
+
+void broker_attach(struct broker *broker, int listener)
+{
+    broker->listener = listener;
+    sem_post(&broker->attached);
+}
+
+void broker_finish(struct broker *broker)
+{
+    sysv_remove_all(broker);
+}

@@ -1,0 +1,193 @@
+#include "broker/call.h"
+
+#include "base/fd.h"
+#include "base/kernel.h"
+#include "base/mem.h"
+#include "broker/processes.h"
+#include "ipc/message.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum {
+    PAGE_MIN = 4096,
+    USUAL_STRING = 256,
+};
+
+/* Some containers refuse process_vm_readv, and leave /proc/PID/mem. */
+static ssize_t transfer_by_file(const struct call *call, uint64_t address, void *bytes, size_t len,
+                                bool writes)
+{
+    char name[32];
+    snprintf(name, sizeof name, "%d/mem", call->tid);
+    AUTO_FD int fd =
+        openat(call->broker->config.proc, name, (writes ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+    if (fd >= 0)
+        return writes ? pwrite(fd, bytes, len, (off_t)address)
+                      : pread(fd, bytes, len, (off_t)address);
+    if (errno == EACCES && !call->broker->warned_unreadable) {
+        call->broker->warned_unreadable = true;
+        call_notice(call, "a process was refused a file or a connection because cordon may not "
+                          "read its memory: it is not dumpable, or kernel.yama.ptrace_scope is "
+                          "above 1");
+    }
+    return -1;
+}
+
+static int transfer(const struct call *call, uint64_t address, void *bytes, size_t len, bool writes)
+{
+    struct iovec ours = { bytes, len }, theirs = { (void *)address, len };
+    ssize_t done =
+        (writes ? process_vm_writev : process_vm_readv)(call->tid, &ours, 1, &theirs, 1, 0);
+    if (done < 0 && (errno == EPERM || errno == ENOSYS))
+        done = transfer_by_file(call, address, bytes, len, writes);
+    if (done < 0 && errno == EACCES)
+        return -EACCES;
+    return done == (ssize_t)len ? 0 : -EFAULT;
+}
+
+int call_read(const struct call *call, uint64_t address, void *out, size_t len)
+{
+    return transfer(call, address, out, len, false);
+}
+
+int call_write(const struct call *call, uint64_t address, const void *bytes, size_t len)
+{
+    int result = call_confirm(call);
+    return result < 0 ? result : transfer(call, address, (void *)bytes, len, true);
+}
+
+int call_read_string(const struct call *call, uint64_t address, char *out, size_t size)
+{
+    for (size_t have = 0; have < size;) {
+        /* The page after the string's end may not be mapped. */
+        size_t len = PAGE_MIN - (address + have) % PAGE_MIN;
+        if (have == 0 && len > USUAL_STRING)
+            len = USUAL_STRING;
+        if (len > size - have)
+            len = size - have;
+        int result = call_read(call, address + have, out + have, len);
+        if (result < 0 || memchr(out + have, '\0', len))
+            return result;
+        have += len;
+    }
+    return -ENAMETOOLONG;
+}
+
+/* Keeps /proc/TID/status open. Once its thread has gone it fails, even if the number is reused. */
+static int read_status(const struct call *call, struct process_status *out)
+{
+    struct broker *broker = call->broker;
+    __auto_type slot = &broker->status_files[(size_t)call->tid % COUNT(broker->status_files)];
+    if (slot->tid == call->tid && process_status_read(slot->fd, out) == 0)
+        return 0;
+    if (slot->tid)
+        fd_drop(&slot->fd);
+    slot->tid = call->tid;
+    slot->fd = process_status_open(broker->config.proc, call->tid);
+    return slot->fd < 0 ? slot->fd : process_status_read(slot->fd, out);
+}
+
+pid_t call_process(const struct call *call)
+{
+    struct process_status status;
+    int result = read_status(call, &status);
+    return result < 0 ? result : status.process;
+}
+
+int call_copy_fd(const struct call *call, int fd)
+{
+    AUTO_FD int process = (int)syscall(SYS_pidfd_open, call->tid, 0);
+    if (process < 0) /* only a process's first thread has a pidfd */
+        process = (int)syscall(SYS_pidfd_open, call_process(call), 0);
+    int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    return copy < 0 ? -errno : copy;
+}
+
+int call_pin_fd(const struct call *call, int fd)
+{
+    char name[48];
+    if (fd == AT_FDCWD)
+        snprintf(name, sizeof name, "%d/cwd", call->tid);
+    else
+        snprintf(name, sizeof name, "%d/fd/%d", call->tid, fd);
+    int pinned = openat(call->broker->config.proc, name, O_PATH | O_CLOEXEC);
+    if (pinned >= 0)
+        return pinned;
+    /* A process that is not dumpable keeps its fd directory shut. */
+    if (errno == EACCES && fd != AT_FDCWD)
+        return call_copy_fd(call, fd);
+    return errno == ENOENT ? -EBADF : -errno;
+}
+
+int call_confirm(const struct call *call)
+{
+    return ioctl(call->broker->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0 ? -ESRCH : 0;
+}
+
+int call_confirm_creation(const struct call *call)
+{
+    struct process_status status;
+    int result = read_status(call, &status);
+    if (result < 0)
+        return result;
+    if (status.umask != call->broker->umask)
+        umask(call->broker->umask = status.umask);
+    return call_confirm(call);
+}
+
+void call_answer(const struct broker *broker, uint64_t id, int result)
+{
+    struct seccomp_notif_resp response = { .id = id };
+    if (result == CALL_ANSWERED)
+        return;
+    if (result == CALL_CONTINUE)
+        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    else if (result < 0)
+        response.error = result;
+    else
+        response.val = result;
+    /* This fails only if the caller has died. */
+    (void)TEMP_FAILURE_RETRY(ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_SEND, &response));
+}
+
+static int add_fd(const struct call *call, int fd, int flags, unsigned how, int number)
+{
+    struct seccomp_notif_addfd request = { .id = call->id,
+                                           .flags = how,
+                                           .srcfd = (unsigned)fd,
+                                           .newfd = (unsigned)number,
+                                           .newfd_flags = (unsigned)(flags & O_CLOEXEC) };
+    int result = ioctl(call->broker->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request);
+    return result < 0 ? -errno : result;
+}
+
+int call_give_fd(const struct call *call, int fd, int flags)
+{
+    return add_fd(call, fd, flags, 0, 0);
+}
+
+int call_answer_fd(const struct call *call, int fd, int flags)
+{
+    int result = add_fd(call, fd, flags, SECCOMP_ADDFD_FLAG_SEND, 0);
+    return result < 0 ? result : CALL_ANSWERED;
+}
+
+int call_replace_fd(const struct call *call, int fd, int number, int flags)
+{
+    int result = add_fd(call, fd, flags, SECCOMP_ADDFD_FLAG_SETFD, number);
+    return result < 0 ? result : 0;
+}
+
+void call_report(const struct call *call, const struct denial *denial)
+{
+    message_send_denial(call->broker->config.reports, denial);
+}
+
+void call_notice(const struct call *call, const char *text)
+{
+    message_send(call->broker->config.reports, &(struct message){ MSG_NOTICE, .text = { text } });
+}

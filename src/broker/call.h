@@ -1,0 +1,66 @@
+/* call: one trapped system call. Reads from the thread that made it, and answers it. */
+#pragma once
+
+#include "broker/state.h"
+#include "record/denial.h"
+
+#include <limits.h>
+
+enum {
+    CALL_ARGS = 7
+};
+
+struct call {
+    struct broker *broker;
+    struct arena *arena; /* freed after the call */
+    uint64_t id;
+    pid_t tid;
+    int nr;
+    uint64_t args[CALL_ARGS]; /* in the handler's order: see traps.c */
+};
+
+/* A handler returns the call's result, a negative errno, or one of these. */
+enum {
+    /* The kernel runs the call, on arguments that the command may have changed meanwhile. */
+    CALL_CONTINUE = INT_MIN,
+    CALL_ANSWERED, /* by the handler, or later by another thread */
+    CALL_AGAIN,    /* the file changed under the handler; start over */
+};
+
+static inline bool call_has(const struct call *call, unsigned traits)
+{
+    return call->broker->config.traits & traits;
+}
+
+static inline const struct policy *call_policy(const struct call *call)
+{
+    return call->broker->config.policy;
+}
+
+/* All of these return a negative errno on failure. */
+int call_read(const struct call *call, uint64_t address, void *out, size_t len);
+int call_write(const struct call *call, uint64_t address, const void *bytes, size_t len);
+/* -ENAMETOOLONG if the string and its NUL need more than `size` bytes. */
+int call_read_string(const struct call *call, uint64_t address, char *out, size_t size);
+
+/* An O_PATH descriptor for what the caller's `fd`, or AT_FDCWD, refers to. */
+int call_pin_fd(const struct call *call, int fd);
+/* The caller's own open file. */
+int call_copy_fd(const struct call *call, int fd);
+pid_t call_process(const struct call *call);
+
+/* Comes between the last read of the caller and acting: a thread that has died may have passed
+ * its number on. The second form also adopts the caller's umask. */
+int call_confirm(const struct call *call);
+int call_confirm_creation(const struct call *call);
+
+void call_answer(const struct broker *broker, uint64_t id, int result);
+/* Gives the caller a copy of `fd` and returns its number there. `flags` may hold O_CLOEXEC. */
+int call_give_fd(const struct call *call, int fd, int flags);
+/* Answers with that number, in one step. Returns CALL_ANSWERED. */
+int call_answer_fd(const struct call *call, int fd, int flags);
+/* Puts `fd` in the place of the caller's descriptor `number`. */
+int call_replace_fd(const struct call *call, int fd, int number, int flags);
+
+void call_report(const struct call *call, const struct denial *denial);
+void call_notice(const struct call *call, const char *text);

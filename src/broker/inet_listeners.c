@@ -1,0 +1,103 @@
+#include "broker/inet_listeners.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "broker/own_sockets.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    V4_AT = 12, /* where a mapped address keeps its IPv4 bytes */
+    COLUMN_LOCAL = 1,
+    COLUMN_STATE = 3,
+    COLUMN_INODE = 9,
+};
+
+static bool is_unspecified(const struct address *address)
+{
+    static const uint8_t zero[16];
+    size_t at = address_is_v4(address) ? V4_AT : 0;
+    return memcmp(address->bytes + at, zero, sizeof zero - at) == 0;
+}
+
+/* In a network namespace every listener is the sandbox's, and one shows by being in the way. */
+static bool is_taken(const struct address *address, uint16_t port)
+{
+    struct sockaddr_in v4 = { AF_INET, .sin_port = htons(port) };
+    struct sockaddr_in6 v6 = { AF_INET6, .sin6_port = htons(port) };
+    memcpy(&v4.sin_addr, address->bytes + V4_AT, sizeof v4.sin_addr);
+    memcpy(&v6.sin6_addr, address->bytes, sizeof v6.sin6_addr);
+    bool is_v4 = address_is_v4(address);
+    AUTO_FD int probe = socket(is_v4 ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+    int result = is_v4 ? bind(probe, (struct sockaddr *)&v4, sizeof v4)
+                       : bind(probe, (struct sockaddr *)&v6, sizeof v6);
+    return result < 0 && errno == EADDRINUSE;
+}
+
+/* "0100007F:1F90": 32-bit words as the machine holds them, then the port. */
+static uint16_t parse_endpoint(const char *text, struct address *address)
+{
+    uint32_t words[4] = { 0 };
+    size_t count = 0;
+    for (; count < COUNT(words) && strcspn(text, ":") >= 8; count++, text += 8) {
+        char digits[9] = "";
+        words[count] = (uint32_t)strtoul(memcpy(digits, text, 8), NULL, 16);
+    }
+    if (count == 1)
+        *address = address_from_v4((const uint8_t *)words);
+    else
+        memcpy(address->bytes, words, sizeof address->bytes);
+    return *text ? (uint16_t)strtoul(text + 1, NULL, 16) : 0;
+}
+
+struct tally {
+    unsigned own, foreign;
+};
+
+static void count_listeners(struct broker *broker, const char *table, const struct address *address,
+                            uint16_t port, struct tally *tally)
+{
+    FILE *file = fopen(table, "re");
+    char line[256];
+    bool has_heading = file && fgets(line, sizeof line, file);
+    while (has_heading && fgets(line, sizeof line, file)) {
+        char *columns[COLUMN_INODE + 1], *rest = NULL;
+        for (size_t i = 0; i < COUNT(columns); i++)
+            columns[i] = strtok_r(i ? NULL : line, " ", &rest);
+        /* Listeners come first. */
+        if (!columns[COLUMN_INODE] || strtoul(columns[COLUMN_STATE], NULL, 16) != TCP_LISTEN)
+            break;
+        struct address bound;
+        if (parse_endpoint(columns[COLUMN_LOCAL], &bound) != port)
+            continue;
+        bool covers = is_unspecified(&bound) ? !address_is_v4(&bound) || address_is_v4(address)
+                                             : address_equal(&bound, address);
+        ino_t inode = strtoull(columns[COLUMN_INODE], NULL, 10);
+        if (covers)
+            ++*(own_sockets_has(broker, socket_key_of_listener(inode)) ? &tally->own
+                                                                       : &tally->foreign);
+    }
+    if (file)
+        fclose(file);
+}
+
+bool inet_listeners_has(const struct call *call, const struct address *address, uint16_t port)
+{
+    struct address target = *address;
+    if (is_unspecified(address))
+        address_parse(address_is_v4(address) ? "127.0.0.1" : "::1", &target);
+    if (!call_has(call, TRAIT_HOST_VIEW))
+        return is_taken(&target, port);
+    if (own_sockets_is_empty(call->broker))
+        return false;
+    struct tally tally = { 0 };
+    count_listeners(call->broker, "/proc/self/net/tcp", &target, port, &tally);
+    count_listeners(call->broker, "/proc/self/net/tcp6", &target, port, &tally);
+    return tally.own > 0 && tally.foreign == 0;
+}

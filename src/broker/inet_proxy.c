@@ -1,0 +1,86 @@
+#include "broker/inet_proxy.h"
+
+#include "base/mem.h"
+#include "broker/waiter.h"
+#include "ipc/message.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+/* Shared with the thread that reads the answers. */
+struct inet {
+    struct broker *broker;
+    pthread_mutex_t mutex;
+    bool closed;
+    uint64_t waiting[4096];
+    size_t count;
+};
+
+static int enlist(struct inet *inet, uint64_t id)
+{
+    pthread_mutex_lock(&inet->mutex);
+    int result = inet->closed ? -ENETUNREACH : inet->count == COUNT(inet->waiting) ? -EAGAIN : 0;
+    if (result == 0)
+        inet->waiting[inet->count++] = id;
+    pthread_mutex_unlock(&inet->mutex);
+    return result;
+}
+
+/* The proxy may answer only the calls that it was given, and only with an errno. */
+static void answer(struct inet *inet, uint64_t id, uint64_t error)
+{
+    pthread_mutex_lock(&inet->mutex);
+    for (size_t i = 0; i < inet->count; i++)
+        if (inet->waiting[i] == id) {
+            inet->waiting[i] = inet->waiting[--inet->count];
+            call_answer(inet->broker, id, error <= EHWPOISON ? -(int)error : -EIO);
+            break;
+        }
+    pthread_mutex_unlock(&inet->mutex);
+}
+
+static void *read_answers(void *argument)
+{
+    struct inet *inet = argument;
+    struct message message;
+    struct message_space space;
+    while (message_receive(inet->broker->config.proxy, &message, &space) > 0) {
+        message_close_fds(&message);
+        if (message.type == MSG_CONNECTED)
+            answer(inet, message.num[0], message.num[1]);
+    }
+    pthread_mutex_lock(&inet->mutex);
+    inet->closed = true;
+    while (inet->count > 0)
+        call_answer(inet->broker, inet->waiting[--inet->count], -ENETUNREACH);
+    pthread_mutex_unlock(&inet->mutex);
+    return NULL;
+}
+
+int inet_proxy_connect(const struct socket_call *request, const struct address *address,
+                       uint16_t port)
+{
+    const struct call *call = request->call;
+    struct broker *broker = call->broker;
+    if (!broker->inet) {
+        broker->inet = arena_new(&broker->arena, struct inet);
+        broker->inet->broker = broker;
+        pthread_mutex_init(&broker->inet->mutex, NULL);
+        if (waiter_thread(read_answers, broker->inet) < 0)
+            broker->inet->closed = true;
+    }
+    int result = enlist(broker->inet, call->id);
+    if (result < 0)
+        return result;
+
+    char text[ADDRESS_TEXT_SIZE];
+    address_format(address, text);
+    struct message message = { MSG_CONNECT,
+                               { call->id, port, socket_call_blocks(request) },
+                               { text },
+                               { request->socket },
+                               1 };
+    if (message_send(broker->config.proxy, &message) < 0)
+        answer(broker->inet, call->id, ENETUNREACH);
+    return CALL_ANSWERED;
+}

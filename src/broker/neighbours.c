@@ -1,0 +1,96 @@
+/* neighbours: where no namespace hides them, keeps the command from the host's processes and from
+ * its System V IPC objects. What these calls aim at is a number in a register, so once that has
+ * been checked the kernel can be left to make them. */
+#include "broker/handlers.h"
+#include "broker/processes.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
+#include <unistd.h>
+
+/* Init has a session of its own, so a group never mixes the command's processes with the host's. */
+static bool is_own_group(const struct call *call, pid_t group)
+{
+    int proc = call->broker->config.proc;
+    if (group == getpgrp() || process_descends(proc, group))
+        return group != getpgrp();
+    struct pids inside = process_descendants(call->arena, proc);
+    vec_each (pid, &inside)
+        if (getpgid(*pid) == group)
+            return true;
+    return false;
+}
+
+int on_aim_at_process(const struct call *call)
+{
+    pid_t pid = (pid_t)call->args[0];
+    if (pid > 0 ? process_descends(call->broker->config.proc, pid)
+                : pid < -1 && pid != INT_MIN && is_own_group(call, -pid))
+        return CALL_CONTINUE;
+    return kill(pid, 0) < 0 && errno == ESRCH ? -ESRCH : -EPERM;
+}
+
+struct sysv_object {
+    enum sysv_kind kind;
+    int id;
+};
+
+struct sysv VEC(struct sysv_object);
+
+static bool is_own(const struct broker *broker, enum sysv_kind kind, int id)
+{
+    if (broker->sysv)
+        vec_each (object, broker->sysv)
+            if (object->kind == kind && object->id == id)
+                return true;
+    return false;
+}
+
+static int get(enum sysv_kind kind, key_t key, size_t size, int flags)
+{
+    int id = kind == SYSV_MEMORY       ? shmget(key, size, flags)
+             : kind == SYSV_SEMAPHORES ? semget(key, (int)size, flags)
+                                       : msgget(key, flags);
+    return id < 0 ? -errno : id;
+}
+
+int on_sysv_get(const struct call *call)
+{
+    struct broker *broker = call->broker;
+    enum sysv_kind kind = (enum sysv_kind)call->args[0];
+    key_t key = (key_t)call->args[1];
+    int flags = (int)call->args[3], id = -EEXIST;
+    if (key == IPC_PRIVATE || flags & IPC_CREAT)
+        id = get(kind, key, call->args[2], flags | IPC_EXCL);
+    if (id >= 0) {
+        if (!broker->sysv)
+            broker->sysv = arena_new(&broker->arena, struct sysv);
+        vec_push(&broker->arena, broker->sysv, { kind, id });
+    }
+    if (id != -EEXIST || (flags & IPC_CREAT && flags & IPC_EXCL))
+        return id;
+    id = get(kind, key, call->args[2], flags & ~IPC_CREAT);
+    return id < 0 || is_own(broker, kind, id) ? id : -EACCES;
+}
+
+int on_sysv_use(const struct call *call)
+{
+    return is_own(call->broker, (enum sysv_kind)call->args[0], (int)call->args[1]) ? CALL_CONTINUE
+                                                                                   : -EINVAL;
+}
+
+void sysv_remove_all(struct broker *broker)
+{
+    if (broker->sysv)
+        vec_each (object, broker->sysv) {
+            if (object->kind == SYSV_MEMORY)
+                shmctl(object->id, IPC_RMID, NULL);
+            else if (object->kind == SYSV_SEMAPHORES)
+                semctl(object->id, 0, IPC_RMID);
+            else
+                msgctl(object->id, IPC_RMID, NULL);
+        }
+}

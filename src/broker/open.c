@@ -1,0 +1,258 @@
+/* open: opening a file for the command, and with brokered reads, letting it execute one. */
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "broker/devices.h"
+#include "broker/handlers.h"
+#include "broker/judge.h"
+#include "broker/naming.h"
+#include "broker/waiter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct opening {
+    int dirfd;
+    const char *path;
+    int flags;
+    mode_t mode;
+    unsigned resolve;  /* enum resolve_flag */
+    bool in_registers; /* the command cannot change `flags` any more */
+};
+
+static bool is_tmpfile(int flags)
+{
+    return (flags & O_TMPFILE) == O_TMPFILE;
+}
+
+static bool changes(int flags)
+{
+    return flags & (O_ACCMODE | O_TRUNC);
+}
+
+/* A program cannot be executed while anyone has it open for writing, so the broker must let go of
+ * one before its author resumes. For other files it saves that round trip. */
+static int hand_over(const struct call *call, int fd, int flags, mode_t mode)
+{
+    AUTO_FD int ours = fd;
+    if (changes(flags) && mode & 0111)
+        return call_give_fd(call, ours, flags);
+    return call_answer_fd(call, ours, flags);
+}
+
+static int create(const struct call *call, const struct place *place, const struct opening *how)
+{
+    bool nameless = is_tmpfile(how->flags);
+    const char *path = place->path.data;
+    if (nameless) /* judged by its directory, and again if it is given a name */
+        path = path_join(call->arena, path, "#tmpfile");
+    int result = judge_query(call, (struct write_query){ .path = path, .change = CHANGE_FILE });
+    if (result == 0)
+        result = judge_mode(call, place, how->mode, 0);
+    if (result == 0)
+        result = call_confirm_creation(call);
+    if (result < 0)
+        return result;
+
+    int flags = how->flags | O_CLOEXEC;
+    int fd = nameless ? open(fd_name(place->object).text, flags & ~O_NOFOLLOW, how->mode)
+                      : openat(place->dir, place->name, flags | O_EXCL, how->mode);
+    if (fd < 0)
+        return errno == EEXIST && !(flags & O_EXCL) ? CALL_AGAIN : -errno;
+    return hand_over(call, fd, how->flags, how->mode);
+}
+
+static int reopen(struct fd_name name, int flags)
+{
+    int fd = open(name.text, (flags & ~(O_CREAT | O_NOFOLLOW)) | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? -errno : fd;
+}
+
+static int reopen_blocking(const struct wait *wait)
+{
+    return reopen(fd_full_name(wait->fds[0]), wait->flags);
+}
+
+static int open_judged(const struct call *call, struct place *place, int flags)
+{
+    int result = call_confirm(call);
+    if (result < 0)
+        return result;
+    /* A FIFO waits for its other end, and a leased file for the lease's holder. */
+    bool may_wait = !(flags & O_NONBLOCK);
+    int fd = may_wait && S_ISFIFO(place->st.st_mode)
+                 ? -EWOULDBLOCK
+                 : reopen(fd_name(place->object), flags | O_NONBLOCK);
+    if (fd == -EWOULDBLOCK && may_wait)
+        return waiter_start(
+            call, (struct wait){
+                      reopen_blocking, { fd_move(&place->object), -1 }, flags, .yields_fd = true });
+    if (fd < 0)
+        return fd;
+    if (may_wait)
+        fcntl(fd, F_SETFL, flags & ~O_ASYNC);
+    return hand_over(call, fd, flags, place->st.st_mode);
+}
+
+static bool is_stream(const struct broker *broker, const struct stat *st)
+{
+    for (size_t i = 0; i < COUNT(broker->streams); i++)
+        if (inode_is(broker->streams[i], st))
+            return true;
+    return false;
+}
+
+/* A deny glob also holds under a linked directory, where only the path as typed matches it. */
+static int judge_as_typed(const struct call *call, const struct place *place,
+                          const struct opening *how)
+{
+    if (!place->via_link || place->via_proc)
+        return 0;
+    AUTO_PLACE(typed);
+    typed.st = place->st;
+    typed.st.st_blocks = 1;
+    buf_puts(&typed.path, "/");
+    AUTO_FD int start = how->path[0] == '/' ? -1 : call_pin_fd(call, how->dirfd);
+    if (start >= 0 && naming_find(call->broker, start, &typed.path) != 0)
+        return 0;
+    path_append(&typed.path, how->path);
+    const struct policy *policy = call_policy(call);
+    const struct path_rule *rule = path_rules_find(&policy->files.deny_read, typed.path.data);
+    return rule && rule->glob ? judge_read(call, &typed) : 0;
+}
+
+static int open_existing(const struct call *call, struct place *place, const struct opening *how)
+{
+    int flags = how->flags;
+    mode_t type = place->st.st_mode & S_IFMT;
+    if (flags & O_DIRECTORY && type != S_IFDIR)
+        return -ENOTDIR;
+    if (type == S_IFLNK)
+        return -ELOOP;
+    if (is_tmpfile(flags))
+        return create(call, place, how);
+    if (type == S_IFDIR && (changes(flags) || flags & O_CREAT))
+        return -EISDIR;
+    if (type == S_IFSOCK)
+        return -ENXIO;
+
+    /* Landlock lets the command itself write to its devices and streams and to nothing else, so
+     * the kernel's answer to an open for writing is safe whatever the path becomes. */
+    int access = flags & O_ACCMODE;
+    bool may_continue = how->in_registers && (access == O_WRONLY || access == O_RDWR);
+    if (is_stream(call->broker, &place->st))
+        return may_continue ? CALL_CONTINUE : open_judged(call, place, flags);
+    if (type == S_IFCHR || type == S_IFBLK)
+        return devices_open(call, place, flags, may_continue);
+
+    int result = changes(flags) ? judge_change(call, place) : 0;
+    if (result == 0 && access != O_WRONLY)
+        result = judge_read(call, place);
+    if (result == 0 && access != O_WRONLY)
+        result = judge_as_typed(call, place, how);
+    return result < 0 ? result : open_judged(call, place, flags);
+}
+
+static int open_for_command(const struct call *call, const struct opening *how)
+{
+    int flags = how->flags;
+    bool creates = flags & O_CREAT, exclusive = creates && flags & O_EXCL;
+    if ((creates && flags & O_DIRECTORY) || (is_tmpfile(flags) && !(flags & O_ACCMODE)))
+        return -EINVAL;
+    unsigned resolve = how->resolve | (flags & O_NOFOLLOW || exclusive ? 0 : RESOLVE_FOLLOW);
+    if (creates && text_ends(how->path, "/"))
+        resolve = how->resolve | RESOLVE_ENTRY;
+
+    AUTO_PLACE(place);
+    int result = resolve_path(call, how->dirfd, how->path, resolve, &place);
+    if (result < 0)
+        return judge_failure(call, &place, changes(flags) || creates ? "write" : "read", result);
+    if (creates && place.slash && !place.dots)
+        return -EISDIR;
+    if (!place.exists)
+        return creates ? create(call, &place, how) : -ENOENT;
+    if (exclusive)
+        return -EEXIST;
+    result = place_pin(&place);
+    if (result < 0)
+        return result == -ENOENT ? CALL_AGAIN : result;
+    return open_existing(call, &place, how);
+}
+
+int on_open(const struct call *call)
+{
+    char path[PATH_MAX];
+    struct opening how = { (int)call->args[0], path, (int)call->args[2], call->args[3] & ALLPERMS,
+                           .in_registers = true };
+    int result = call_read_string(call, call->args[1], path, sizeof path);
+    if (result < 0)
+        return result;
+    /* The commonest trapped call of all, and the command may open it itself. */
+    if (text_is(path, "/dev/null") && (how.flags & O_ACCMODE) == O_WRONLY)
+        return CALL_CONTINUE;
+    return open_for_command(call, &how);
+}
+
+/* Lets the kernel check the structure, and say whether the path keeps to the RESOLVE_* flags. */
+static int check_how(const struct call *call, const struct opening *opening,
+                     const struct open_how *how, size_t size)
+{
+    if (syscall(SYS_openat2, -1, "", how, size) < 0 && errno != ENOENT)
+        return -errno;
+    if (!how->resolve)
+        return 0;
+    AUTO_FD int start = call_pin_fd(call, opening->dirfd);
+    bool follows = !(how->flags & (O_NOFOLLOW | O_EXCL));
+    AUTO_FD int fd = fd_open_resolve(start, opening->path, O_PATH | (follows ? 0 : O_NOFOLLOW),
+                                     (unsigned)how->resolve);
+    return fd == -EXDEV || fd == -ELOOP || fd == -EAGAIN ? fd : 0;
+}
+
+int on_openat2(const struct call *call)
+{
+    char path[PATH_MAX];
+    union {
+        struct open_how how;
+        char bytes[4096];
+    } copy = { 0 };
+    size_t size = call->args[3];
+    if (size > sizeof copy)
+        return -E2BIG;
+    int result = call_read(call, call->args[2], &copy, size);
+    if (result < 0)
+        return result;
+
+    struct opening how = { (int)call->args[0],
+                           path,
+                           (int)copy.how.flags,
+                           (mode_t)copy.how.mode,
+                           copy.how.resolve & RESOLVE_IN_ROOT ? RESOLVE_CHROOT : 0,
+                           false };
+    bool kernel_is_safe = !call_has(call, TRAIT_READS | TRAIT_OPEN_TRUNCATE);
+    if (kernel_is_safe && !changes(how.flags) && !(how.flags & O_CREAT))
+        return CALL_CONTINUE;
+    /* An O_PATH descriptor cannot be handed over. Callers fall back to openat. */
+    if (how.flags & O_PATH)
+        return -ENOSYS;
+    how.in_registers = kernel_is_safe;
+    result = call_read_string(call, call->args[1], path, sizeof path);
+    if (result == 0)
+        result = check_how(call, &how, &copy.how, size);
+    return result < 0 ? result : open_for_command(call, &how);
+}
+
+/* Only the kernel can execute a file, so this check can be raced: see docs/threat-model.md. */
+int on_exec(const struct call *call)
+{
+    unsigned flags = (call->args[2] & AT_SYMLINK_NOFOLLOW ? 0 : RESOLVE_FOLLOW) |
+                     (call->args[2] & AT_EMPTY_PATH ? RESOLVE_EMPTY : 0);
+    AUTO_PLACE(place);
+    int result = resolve_argument(call, (int)call->args[0], call->args[1], flags, &place);
+    if (result == 0)
+        result = place.exists ? judge_read(call, &place) : -ENOENT;
+    return result < 0 ? result : CALL_CONTINUE;
+}

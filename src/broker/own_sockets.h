@@ -1,0 +1,18 @@
+/* own_sockets: the sockets that the command, or another in its session, has bound. */
+#pragma once
+
+#include "broker/state.h"
+
+/* A file, an abstract name or a listening TCP socket. */
+struct socket_key {
+    uint8_t kind, len;
+    char bytes[110];
+};
+
+struct socket_key socket_key_of_file(int dir, const char *name);
+struct socket_key socket_key_of_name(const char *name, size_t len);
+struct socket_key socket_key_of_listener(ino_t inode);
+
+void own_sockets_add(struct broker *broker, struct socket_key key);
+bool own_sockets_has(struct broker *broker, struct socket_key key);
+bool own_sockets_is_empty(struct broker *broker);

@@ -1,0 +1,48 @@
+/* state: what the broker keeps between calls. Only its own thread writes here, unless noted. */
+#pragma once
+
+#include "base/arena.h"
+#include "broker/broker.h"
+
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+struct inode {
+    dev_t device;
+    ino_t number;
+};
+
+static inline bool inode_is(struct inode inode, const struct stat *st)
+{
+    return inode.number == st->st_ino && inode.device == st->st_dev;
+}
+
+struct broker {
+    struct broker_config config;
+    struct arena arena; /* lasts as long as the run */
+    sem_t attached;
+    int listener;
+    int root;
+    int own_fds; /* /proc/self/fd, which is also the current directory */
+    dev_t proc_device;
+    struct inode streams[3]; /* those that the caller opened for writing */
+    mode_t umask;
+    atomic_int waiters;
+
+    struct {
+        pid_t tid;
+        int fd;
+    } status_files[16];
+    bool warned_unreadable;
+
+    /* Each belongs to the file of its name, and is NULL until first used. */
+    struct newcomers *newcomers;
+    struct hard_links *hard_links;
+    struct git_files *git_files;
+    struct ptys *ptys;
+    struct own_sockets *own_sockets;
+    struct kept_sockets *kept_sockets;
+    struct inet *inet;
+    struct sysv *sysv;
+};

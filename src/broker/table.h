@@ -1,0 +1,20 @@
+/* table: the broker's side of traps.c. */
+#pragma once
+
+#include "broker/handlers.h"
+
+enum locking {
+    LOCK_NOTHING,
+    LOCK_NAMES,       /* no other run may rename while this call is judged and made */
+    LOCK_NAMES_ALONE, /* this call renames */
+};
+
+struct trap {
+    struct syscall_match match;
+    handler_fn *handler;
+    enum locking locking;
+    int64_t form[CALL_ARGS];
+};
+
+/* Finds the row for a call, and puts `args` into the handler's order in `call`. */
+const struct trap *trap_find(struct call *call, const unsigned long long args[6]);

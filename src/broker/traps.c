@@ -1,0 +1,155 @@
+#include "broker/table.h"
+
+#include "base/kernel.h"
+#include "base/mem.h"
+
+#include <linux/fs.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+/* A handler's argument is a constant, or the call's nth: whole, or cut to 32 bits. */
+#define WHOLE (INT64_C(1) << 40)
+#define CUT (INT64_C(2) << 40)
+#define A(n) (WHOLE + (n))
+#define U(n) (CUT + (n))
+
+#define CWD AT_FDCWD
+#define NOFOLLOW AT_SYMLINK_NOFOLLOW
+#define CHANGES (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)
+#define OWN_ARGS                                                                                   \
+    {                                                                                              \
+        A(0), A(1), A(2), A(3)                                                                     \
+    }
+
+enum {
+    IOPRIO_WHO_PROCESS = 1
+};
+
+/* clang-format off */
+#define ALWAYS(number) { .nr = (number) }
+#define WITH(number, traits) { .nr = (number), .with = (traits) }
+#define IF(number, traits, ...) { (number), (traits), 0, { __VA_ARGS__ } }
+#define AIMED(number, traits) { IF(number, traits, ARG_IS_NOT(0, 0)), on_aim_at_process, LOCK_NOTHING, { A(0) } }
+#define SYSV(number, handler, ...) { WITH(number, TRAIT_HOST_VIEW), handler, LOCK_NOTHING, { __VA_ARGS__ } }
+
+static const struct trap traps[] = {
+    { IF(SYS_openat, 0, ARG_HAS_ANY(2, CHANGES), ARG_HAS_NONE(2, O_PATH)), on_open, LOCK_NAMES, OWN_ARGS },
+    { IF(SYS_openat, TRAIT_READS, ARG_HAS_NONE(2, O_PATH)), on_open, LOCK_NOTHING, OWN_ARGS },
+    { ALWAYS(SYS_openat2), on_openat2, LOCK_NAMES, OWN_ARGS },
+    { WITH(SYS_execve, TRAIT_READS), on_exec, LOCK_NOTHING, { CWD, A(0), 0 } },
+    { WITH(SYS_execveat, TRAIT_READS), on_exec, LOCK_NOTHING, { A(0), A(1), U(4) } },
+
+    { ALWAYS(SYS_unlinkat), on_unlink, LOCK_NAMES, OWN_ARGS },
+    { ALWAYS(SYS_mkdirat), on_mkdir, LOCK_NAMES, OWN_ARGS },
+    { ALWAYS(SYS_mknodat), on_mknod, LOCK_NAMES, OWN_ARGS },
+    { ALWAYS(SYS_symlinkat), on_symlink, LOCK_NAMES, { A(1), A(2), A(0) } },
+    { ALWAYS(SYS_renameat), on_rename, LOCK_NAMES_ALONE, OWN_ARGS },
+    { ALWAYS(SYS_renameat2), on_rename, LOCK_NAMES_ALONE, { A(0), A(1), A(2), A(3), U(4) } },
+    { ALWAYS(SYS_linkat), on_link, LOCK_NAMES, { A(0), A(1), A(2), A(3), U(4) } },
+
+    /* Landlock covers none of these, so the kernel must never be left to make them. */
+    { ALWAYS(SYS_fchmod), on_chmod, LOCK_NAMES, { A(0), 0, BY_DESCRIPTOR, A(1) } },
+    { ALWAYS(SYS_fchmodat), on_chmod, LOCK_NAMES, { A(0), A(1), 0, A(2) } },
+    { ALWAYS(NR_FCHMODAT2), on_chmod, LOCK_NAMES, { A(0), A(1), U(3), A(2) } },
+    { ALWAYS(SYS_fchown), on_chown, LOCK_NAMES, { A(0), 0, BY_DESCRIPTOR, A(1), A(2) } },
+    { ALWAYS(SYS_fchownat), on_chown, LOCK_NAMES, { A(0), A(1), U(4), A(2), A(3) } },
+    { ALWAYS(SYS_utimensat), on_utimes, LOCK_NAMES, { A(0), A(1), U(3), A(2), TIME_NANOSECONDS } },
+    { ALWAYS(SYS_truncate), on_truncate, LOCK_NAMES, { CWD, A(0), 0, A(1) } },
+    { ALWAYS(SYS_setxattr), on_setxattr, LOCK_NAMES, { CWD, A(0), 0, A(1), A(2), A(3), A(4) } },
+    { ALWAYS(SYS_lsetxattr), on_setxattr, LOCK_NAMES, { CWD, A(0), NOFOLLOW, A(1), A(2), A(3), A(4) } },
+    { ALWAYS(SYS_fsetxattr), on_setxattr, LOCK_NAMES, { A(0), 0, BY_DESCRIPTOR, A(1), A(2), A(3), A(4) } },
+    { ALWAYS(SYS_removexattr), on_removexattr, LOCK_NAMES, { CWD, A(0), 0, A(1) } },
+    { ALWAYS(SYS_lremovexattr), on_removexattr, LOCK_NAMES, { CWD, A(0), NOFOLLOW, A(1) } },
+    { ALWAYS(SYS_fremovexattr), on_removexattr, LOCK_NAMES, { A(0), 0, BY_DESCRIPTOR, A(1) } },
+    { IF(SYS_ioctl, 0, ARG_IS(1, FS_IOC_SETFLAGS)), on_set_flags, LOCK_NAMES, { A(0), 0, BY_DESCRIPTOR, U(1), A(2) } },
+    { IF(SYS_ioctl, 0, ARG_IS(1, FS_IOC_FSSETXATTR)), on_set_flags, LOCK_NAMES, { A(0), 0, BY_DESCRIPTOR, U(1), A(2) } },
+
+#ifdef SYS_open /* the older forms, which arm64 never had */
+    { IF(SYS_open, 0, ARG_HAS_ANY(1, CHANGES), ARG_HAS_NONE(1, O_PATH)), on_open, LOCK_NAMES, { CWD, A(0), A(1), A(2) } },
+    { IF(SYS_open, TRAIT_READS, ARG_HAS_NONE(1, O_PATH)), on_open, LOCK_NOTHING, { CWD, A(0), A(1), A(2) } },
+    { ALWAYS(SYS_creat), on_open, LOCK_NAMES, { CWD, A(0), O_WRONLY | O_CREAT | O_TRUNC, A(1) } },
+    { ALWAYS(SYS_unlink), on_unlink, LOCK_NAMES, { CWD, A(0), 0 } },
+    { ALWAYS(SYS_rmdir), on_unlink, LOCK_NAMES, { CWD, A(0), AT_REMOVEDIR } },
+    { ALWAYS(SYS_mkdir), on_mkdir, LOCK_NAMES, { CWD, A(0), A(1) } },
+    { ALWAYS(SYS_mknod), on_mknod, LOCK_NAMES, { CWD, A(0), A(1) } },
+    { ALWAYS(SYS_symlink), on_symlink, LOCK_NAMES, { CWD, A(1), A(0) } },
+    { ALWAYS(SYS_rename), on_rename, LOCK_NAMES_ALONE, { CWD, A(0), CWD, A(1) } },
+    { ALWAYS(SYS_link), on_link, LOCK_NAMES, { CWD, A(0), CWD, A(1) } },
+    { ALWAYS(SYS_chmod), on_chmod, LOCK_NAMES, { CWD, A(0), 0, A(1) } },
+    { ALWAYS(SYS_chown), on_chown, LOCK_NAMES, { CWD, A(0), 0, A(1), A(2) } },
+    { ALWAYS(SYS_lchown), on_chown, LOCK_NAMES, { CWD, A(0), NOFOLLOW, A(1), A(2) } },
+    { ALWAYS(SYS_utime), on_utimes, LOCK_NAMES, { CWD, A(0), 0, A(1), TIME_SECONDS } },
+    { ALWAYS(SYS_utimes), on_utimes, LOCK_NAMES, { CWD, A(0), 0, A(1), TIME_MICROSECONDS } },
+    { ALWAYS(SYS_futimesat), on_utimes, LOCK_NAMES, { A(0), A(1), 0, A(2), TIME_MICROSECONDS } },
+#endif
+
+    { ALWAYS(SYS_connect), on_connect, LOCK_NOTHING, OWN_ARGS },
+    { ALWAYS(SYS_bind), on_bind, LOCK_NAMES, OWN_ARGS },
+    { WITH(SYS_listen, TRAIT_HOST_VIEW), on_listen, LOCK_NOTHING, OWN_ARGS },
+    { WITH(SYS_listen, TRAIT_PUBLISH), on_listen, LOCK_NOTHING, OWN_ARGS },
+    /* A datagram can carry an address, in memory, where no filter can see it. */
+    { IF(SYS_socket, TRAIT_OPEN_SOCKETS, ARG_IS(0, AF_UNIX), ARG_SOCKET_TYPE(1, SOCK_DGRAM)), on_socket, LOCK_NOTHING, OWN_ARGS },
+    { IF(SYS_socketpair, TRAIT_OPEN_SOCKETS, ARG_SOCKET_TYPE(1, SOCK_DGRAM)), on_socketpair, LOCK_NOTHING, OWN_ARGS },
+    { IF(SYS_socket, TRAIT_HOST_VIEW, ARG_IS(0, AF_INET), ARG_SOCKET_TYPE(1, SOCK_DGRAM)), on_socket, LOCK_NOTHING, OWN_ARGS },
+    { IF(SYS_socket, TRAIT_HOST_VIEW, ARG_IS(0, AF_INET6), ARG_SOCKET_TYPE(1, SOCK_DGRAM)), on_socket, LOCK_NOTHING, OWN_ARGS },
+    { WITH(SYS_socket, TRAIT_NO_GETFD), on_socket, LOCK_NOTHING, OWN_ARGS },
+
+    AIMED(SYS_kill, TRAIT_OPEN_SIGNALS),
+    AIMED(SYS_tkill, TRAIT_OPEN_SIGNALS),
+    AIMED(SYS_tgkill, TRAIT_OPEN_SIGNALS),
+    AIMED(SYS_rt_sigqueueinfo, TRAIT_OPEN_SIGNALS),
+    AIMED(SYS_rt_tgsigqueueinfo, TRAIT_OPEN_SIGNALS),
+    { IF(SYS_fcntl, TRAIT_OPEN_SIGNALS, ARG_IS(1, F_SETOWN), ARG_IS_NOT(2, 0)), on_aim_at_process, LOCK_NOTHING, { A(2) } },
+    AIMED(SYS_prlimit64, TRAIT_HOST_PROCESSES),
+    AIMED(SYS_sched_setaffinity, TRAIT_HOST_PROCESSES),
+    AIMED(SYS_sched_setscheduler, TRAIT_HOST_PROCESSES),
+    AIMED(SYS_sched_setparam, TRAIT_HOST_PROCESSES),
+    AIMED(SYS_sched_setattr, TRAIT_HOST_PROCESSES),
+    { IF(SYS_setpriority, TRAIT_HOST_PROCESSES, ARG_IS(0, PRIO_PROCESS), ARG_IS_NOT(1, 0)), on_aim_at_process, LOCK_NOTHING, { A(1) } },
+    { IF(SYS_ioprio_set, TRAIT_HOST_PROCESSES, ARG_IS(0, IOPRIO_WHO_PROCESS), ARG_IS_NOT(1, 0)), on_aim_at_process, LOCK_NOTHING, { A(1) } },
+
+    SYSV(SYS_shmget, on_sysv_get, SYSV_MEMORY, A(0), A(1), A(2)),
+    SYSV(SYS_shmat, on_sysv_use, SYSV_MEMORY, A(0)),
+    SYSV(SYS_shmctl, on_sysv_use, SYSV_MEMORY, A(0)),
+    SYSV(SYS_semget, on_sysv_get, SYSV_SEMAPHORES, A(0), A(1), A(2)),
+    SYSV(SYS_semop, on_sysv_use, SYSV_SEMAPHORES, A(0)),
+    SYSV(SYS_semtimedop, on_sysv_use, SYSV_SEMAPHORES, A(0)),
+    SYSV(SYS_semctl, on_sysv_use, SYSV_SEMAPHORES, A(0)),
+    SYSV(SYS_msgget, on_sysv_get, SYSV_MESSAGES, A(0), 0, A(1)),
+    SYSV(SYS_msgsnd, on_sysv_use, SYSV_MESSAGES, A(0)),
+    SYSV(SYS_msgrcv, on_sysv_use, SYSV_MESSAGES, A(0)),
+    SYSV(SYS_msgctl, on_sysv_use, SYSV_MESSAGES, A(0)),
+};
+/* clang-format on */
+
+const struct syscall_match *broker_trap(size_t index)
+{
+    return index < COUNT(traps) ? &traps[index].match : NULL;
+}
+
+static bool passes(const struct syscall_match *match, const unsigned long long args[6])
+{
+    for (const struct arg_test *test = match->tests;
+         test < match->tests + ARG_TESTS_MAX && test->mask; test++)
+        if (((args[test->arg] & test->mask) == test->value) != test->equal)
+            return false;
+    return true;
+}
+
+const struct trap *trap_find(struct call *call, const unsigned long long args[6])
+{
+    for (const struct trap *trap = traps; trap < traps + COUNT(traps); trap++) {
+        if (trap->match.nr != call->nr ||
+            !syscall_match_applies(&trap->match, call->broker->config.traits) ||
+            !passes(&trap->match, args))
+            continue;
+        for (size_t i = 0; i < CALL_ARGS; i++) {
+            int64_t from = trap->form[i];
+            call->args[i] = from >= CUT     ? (uint32_t)args[from - CUT]
+                            : from >= WHOLE ? args[from - WHOLE]
+                                            : (uint64_t)from;
+        }
+        return trap;
+    }
+    return NULL;
+}

@@ -1,0 +1,99 @@
+#include "broker/waiter.h"
+
+#include "base/fd.h"
+#include "base/kernel.h"
+#include "base/mem.h"
+#include "broker/processes.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    STACK_SIZE = 256 * 1024,
+    TICK_NS = 50 * 1000 * 1000,
+    TICK_SIGNAL = SIGURG,
+};
+
+struct waiter {
+    struct call call;
+    struct wait wait;
+};
+
+static void on_tick(int signal)
+{
+    (void)signal;
+}
+
+/* The caller sleeps where only a fatal signal wakes it, so the waiter looks for others. */
+static int keep_trying(const struct waiter *waiter)
+{
+    struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL };
+    event._sigev_un._tid = gettid();
+    timer_t timer;
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) < 0)
+        return -errno;
+    sigset_t tick;
+    sigemptyset(&tick);
+    sigaddset(&tick, TICK_SIGNAL);
+    pthread_sigmask(SIG_UNBLOCK, &tick, NULL);
+    timer_settime(timer, 0, &(struct itimerspec){ { 0, TICK_NS }, { 0, TICK_NS } }, NULL);
+
+    const struct call *call = &waiter->call;
+    int result;
+    while ((result = waiter->wait.attempt(&waiter->wait)) == -EINTR && call_confirm(call) == 0)
+        if (process_has_signal(call->broker->config.proc, call->tid)) {
+            result = -KERNEL_ERESTARTSYS;
+            break;
+        }
+    pthread_sigmask(SIG_BLOCK, &tick, NULL);
+    timer_delete(timer);
+    return result;
+}
+
+static void release(struct waiter *waiter)
+{
+    fd_drop(&waiter->wait.fds[0]);
+    fd_drop(&waiter->wait.fds[1]);
+    waiter->call.broker->waiters--;
+}
+
+static void *run(void *argument)
+{
+    AUTO_MEM struct waiter *waiter = argument;
+    int result = keep_trying(waiter);
+    if (result >= 0 && waiter->wait.yields_fd) {
+        AUTO_FD int fd = result;
+        result = call_give_fd(&waiter->call, fd, waiter->wait.flags);
+    }
+    release(waiter);
+    call_answer(waiter->call.broker, waiter->call.id, result);
+    return NULL;
+}
+
+int waiter_thread(void *(*start)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    int error = pthread_create(&thread, &attributes, start, argument);
+    pthread_attr_destroy(&attributes);
+    return -error;
+}
+
+int waiter_start(const struct call *call, struct wait wait)
+{
+    sigaction(TICK_SIGNAL, &(struct sigaction){ .sa_handler = on_tick }, NULL);
+    struct waiter *waiter = mem_alloc(sizeof *waiter);
+    *waiter = (struct waiter){ *call, wait };
+    waiter->call.arena = NULL;
+    if (call->broker->waiters++ < WAITERS_MAX && waiter_thread(run, waiter) == 0)
+        return CALL_ANSWERED;
+    release(waiter);
+    free(waiter);
+    return -EAGAIN;
+}
