@@ -44,7 +44,9 @@ cordon_layer(settings cordon_git cordon_record)
 
 cordon_layer(ipc cordon_record)
 
-cordon_layer(sandbox cordon_ipc)
+cordon_layer(broker cordon_git cordon_ipc Threads::Threads)
+
+cordon_layer(sandbox cordon_broker)
 
 cordon_layer(wire cordon_base)
 
@@ -52,7 +54,7 @@ cordon_layer(proxy cordon_wire cordon_ipc PkgConfig::PROXY)
 
 cordon_layer(agents cordon_settings)
 
-cordon_layer(cli cordon_agents cordon_settings cordon_record)
+cordon_layer(cli cordon_agents cordon_sandbox)
 
 add_executable(cordon src/cli/main.c)
 target_link_libraries(cordon PRIVATE cordon_cli)

@@ -10,9 +10,11 @@ typedef int command_fn(struct arena *arena, const struct options *options, struc
 
 command_fn command_allow;
 command_fn command_init;
+command_fn command_line;
 command_fn command_lint;
 command_fn command_log;
 command_fn command_mode;
+command_fn command_run;
 command_fn command_stats;
 command_fn command_status;
 command_fn command_trust;

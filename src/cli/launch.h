@@ -3,16 +3,19 @@
 
 #include "cli/options.h"
 #include "record/report.h"
+#include "sandbox/tier.h"
 #include "settings/settings.h"
 
-/* Checks the flags of a run and opens its --report file, before anything is decided. */
 struct launch {
     const struct settings *settings;
     const struct options *options;
     struct report *report;
     int report_file;
+    enum tier tier;
+    const char *program; /* optional: what to execute in place of argv[0] */
 };
 
+/* Checks the flags of a run and opens its --report file, before anything is decided. */
 int launch_begin(struct launch *launch, const struct settings *settings,
                  const struct options *options, const char *line, struct err *err);
 

@@ -15,6 +15,10 @@ static const struct command {
     const char *usage, *summary;
 } commands[] = {
     /* clang-format off */
+    { "", command_line, OPTIONS_POLICY | OPTIONS_LINE | OPTIONS_RUN | OPTIONS_WRAPPED, "-c LINE",
+      "decide, then run a shell line" },
+    { "run", command_run, OPTIONS_POLICY | OPTIONS_RUN | OPTIONS_PROGRAM, "run -- PROGRAM ARG...",
+      "run a program in the sandbox" },
     { "explain", command_explain, OPTIONS_POLICY | OPTIONS_LINE | OPTIONS_EXPLAIN, "explain LINE",
       "what -c would do with a line, and why" },
     { "why", command_why, OPTIONS_POLICY, "why ACCESS TARGET",

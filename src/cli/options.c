@@ -45,6 +45,8 @@ static const struct flag {
     { "--yes", NULL, OPTIONS_LINE | OPTIONS_RUN, SWITCH, FIELD(yes),
       "the caller has approved this line" },
 
+    { "--session", "ID", OPTIONS_RUN, VALUE, FIELD(session),
+      "share loopback, approvals and background processes" },
     { "--isolation", "TIER", OPTIONS_RUN, VALUE, FIELD(isolation),
       "auto, full, no-namespaces or no-broker" },
     { "--report", "FILE", OPTIONS_RUN, VALUE, FIELD(report), "write the run's record as JSON" },

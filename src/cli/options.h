@@ -22,6 +22,7 @@ struct options {
     bool yes;
     const char *isolation;
     const char *report;
+    const char *session;
     bool trace;
     bool quiet;
 

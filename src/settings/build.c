@@ -89,6 +89,7 @@ static void set_scalars(struct settings *s)
 {
     struct policy *p = &s->policy;
     p->fail_if_unavailable = scalar(s, KEY_FAIL_IF_UNAVAILABLE, false);
+    p->user_namespaces = scalar(s, KEY_USER_NAMESPACES, false);
     p->audit_syslog = scalar(s, KEY_AUDIT_SYSLOG, false);
     p->weaker_nested = scalar(s, KEY_WEAKER_NESTED, false);
 

@@ -69,6 +69,7 @@ static const struct key_info keys[KEY_COUNT] = {
     [KEY_EXCLUSION_OWNER] = { "cordon.exclusionOwner", TYPE_STRING, 0 },
     [KEY_AUDIT_SYSLOG] = { "cordon.auditSyslog", TYPE_BOOL, KEY_MANAGED | KEY_RESTRICTS },
     [KEY_TOOL_CACHES] = { "cordon.toolCaches", TYPE_BOOL, KEY_LOOSENS },
+    [KEY_USER_NAMESPACES] = { "cordon.allowUserNamespaces", TYPE_BOOL, KEY_LOOSENS },
 
     [KEY_SRT_DENIED_RESOLVED] =
         { NETWORK "deniedResolvedAddresses", TYPE_ADDRESSES, KEY_SRT_ONLY | KEY_RESTRICTS },

@@ -1,0 +1,107 @@
+#include "cli/launch.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/load.h"
+#include "record/audit.h"
+#include "sandbox/sandbox.h"
+#include "settings/git_index.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <unistd.h>
+
+/* An earlier command may have left a link in the report's place, or on the way to it. */
+static int open_report(const struct settings *settings, const char *name, struct err *err)
+{
+    const struct policy *policy = &settings->policy;
+    struct strings links = { 0 };
+    char cwd[PATH_MAX];
+    path_resolve(settings->arena, getcwd(cwd, sizeof cwd) ? cwd : "/", name, &links);
+    vec_each (link, &links)
+        if (path_rules_find(&policy->files.allow_write, *link) && !path_below(*link, "/dev") &&
+            !path_below(*link, "/proc") &&
+            !path_below(policy->places.project, path_resolve(settings->arena, "/", *link, NULL)))
+            return err_set(err, ELOOP,
+                           "--report %s: %s is a symlink that a sandboxed command could have made",
+                           name, *link);
+    int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+    return fd < 0 ? err_sys(err, "--report %s", name) : fd;
+}
+
+int launch_begin(struct launch *launch, const struct settings *settings,
+                 const struct options *options, const char *line, struct err *err)
+{
+    struct report *report = arena_new(settings->arena, struct report);
+    report->arena = settings->arena;
+    report->line = line;
+    report->placement = "sandbox";
+    *launch = (struct launch){ settings, options, report, .report_file = -1 };
+    if (options->isolation && !tier_parse(options->isolation, &launch->tier))
+        return err_set(err, EINVAL,
+                       "--isolation: \"%s\" is not auto, full, no-namespaces or no-broker",
+                       options->isolation);
+    if (options->report && (launch->report_file = open_report(settings, options->report, err)) < 0)
+        return err_result(err);
+    if (!options->quiet)
+        cli_print_warnings(settings);
+    return 0;
+}
+
+static bool is_tracked(const struct places *places, const char *path)
+{
+    return places->git_dir &&
+           git_index_tracks(places->git_dir, path_below(path, places->git_root)) != TRACKED_NO;
+}
+
+int launch_sandboxed(struct launch *launch, const char *const *argv, struct err *err)
+{
+    struct sandbox_request request = {
+        .policy = &launch->settings->policy,
+        .argv = argv,
+        .program = launch->program,
+        .tier = launch->tier,
+        .trace = launch->options->trace,
+        .session = launch->options->session,
+        .is_tracked = is_tracked,
+    };
+    return sandbox_run(&request, launch->report, err);
+}
+
+static void write_json(const struct report *report, int fd)
+{
+    AUTO_JSON json_t *record = report_json(report);
+    AUTO_BUF struct buf line = { 0 };
+    json_line(&line, record);
+    int result = fd_write_all(fd, line.data, line.len);
+    if (result < 0)
+        text_warn("write the report: %s", strerror(-result));
+}
+
+int launch_end(struct launch *launch, int status)
+{
+    const struct policy *policy = &launch->settings->policy;
+    struct report *report = launch->report;
+    struct err err;
+    report->status = status;
+    /* A closed stderr must not change the status. */
+    signal(SIGPIPE, SIG_IGN);
+
+    AUTO_FD int log = audit_open(report->arena, &policy->places, &err);
+    if (audit_write(log, policy, report, &err) < 0 || log < 0)
+        report_notice(report, "this run is not in the log: %s", err.text);
+    AUTO_FD int file = fd_move(&launch->report_file);
+    if (file >= 0)
+        write_json(report, file);
+    if (launch->options->json) {
+        write_json(report, STDERR_FILENO);
+    } else if (!launch->options->quiet) {
+        AUTO_BUF struct buf text = { 0 };
+        report_text(&text, report, &policy->places);
+        fd_write_all(STDERR_FILENO, text.data, text.len);
+    }
+    return status;
+}

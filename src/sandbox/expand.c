@@ -1,0 +1,167 @@
+#include "sandbox/expand.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    LINKS_MAX = 4, /* linked directories within one another */
+    DEPTH_MAX = 200,
+};
+
+struct walk {
+    struct expansion *expansion;
+    struct arena arena;
+    struct VEC(const struct path_rule *) rules;
+    struct buf path;
+    struct strings visited; /* the targets of links that have been followed */
+    int links, depth;
+};
+
+static void report_shut(const struct expansion *expansion, const char *dir)
+{
+    struct stat st;
+    if (expansion->reports_shut && stat(dir, &st) == 0 &&
+        (st.st_uid == geteuid() || access(dir, X_OK) == 0))
+        expansion->found(expansion->context, NULL, dir);
+}
+
+static void report_literal(const struct path_rule *rule, const struct expansion *expansion)
+{
+    AUTO_MEM char *path = mem_strdup(rule->base);
+    struct stat st;
+    if (lstat(path, &st) == 0) {
+        expansion->found(expansion->context, rule, path);
+        return;
+    }
+    while (errno == EACCES) {
+        *strrchr(path, '/') = '\0';
+        if (lstat(path, &st) == 0) {
+            report_shut(expansion, path);
+            break;
+        }
+    }
+}
+
+static void walk_dir(struct walk *walk, int parent, const char *name, const glob_state *states);
+
+/* A place below the base is walked anyway, which covers every pattern that has not begun. */
+static bool adds_nothing(struct walk *walk, const char *target, const glob_state *states)
+{
+    for (size_t i = 0; i < walk->rules.len; i++) {
+        const struct glob *glob = walk->rules.items[i]->glob;
+        if (states[i] && (states[i] != glob_start(glob) || !(glob->spans & 1)))
+            return false;
+    }
+    vec_each (seen, &walk->visited)
+        if (path_below(target, *seen))
+            return true;
+    vec_push(&walk->arena, &walk->visited, target);
+    return false;
+}
+
+static void follow(struct walk *walk, const struct path_rule *matched, const glob_state *states)
+{
+    const char *target = path_resolve(&walk->arena, "/", walk->path.data, NULL);
+    struct stat st;
+    if (lstat(target, &st) < 0 || path_below(target, "/proc") || path_below(target, "/dev") ||
+        path_below(target, "/sys"))
+        return;
+    if (matched)
+        walk->expansion->found(walk->expansion->context, matched, target);
+    if (!states || !S_ISDIR(st.st_mode) || walk->links == LINKS_MAX ||
+        adds_nothing(walk, target, states))
+        return;
+    struct buf outer = walk->path;
+    walk->path = (struct buf){ 0 };
+    buf_puts(&walk->path, target);
+    walk->links++;
+    walk_dir(walk, AT_FDCWD, target, states);
+    walk->links--;
+    buf_free(&walk->path);
+    walk->path = outer;
+}
+
+static void visit(struct walk *walk, int dir, const struct dirent *entry, const glob_state *states,
+                  glob_state *next)
+{
+    const struct path_rule *matched = NULL;
+    bool goes_on = false;
+    size_t len = strlen(entry->d_name), dir_len = walk->path.len;
+    for (size_t i = 0; i < walk->rules.len; i++) {
+        const struct glob *glob = walk->rules.items[i]->glob;
+        next[i] = states[i] ? glob_step(glob, states[i], entry->d_name, len, false) : 0;
+        if (!matched && glob_matched(glob, next[i]))
+            matched = walk->rules.items[i];
+        goes_on |= glob_can_go_on(glob, next[i]);
+    }
+    struct stat st = { .st_mode = DTTOIF(entry->d_type) };
+    if (entry->d_type == DT_UNKNOWN && (matched || goes_on))
+        fstatat(dir, entry->d_name, &st, AT_SYMLINK_NOFOLLOW);
+    if (!matched && (!goes_on || S_ISREG(st.st_mode)))
+        return;
+
+    path_push(&walk->path, entry->d_name);
+    if (S_ISLNK(st.st_mode) && walk->expansion->follows_links)
+        follow(walk, matched, goes_on ? next : NULL);
+    else if (matched && !S_ISLNK(st.st_mode))
+        walk->expansion->found(walk->expansion->context, matched, walk->path.data);
+    if (goes_on && S_ISDIR(st.st_mode) && !text_among(walk->path.data, "/proc /sys"))
+        walk_dir(walk, dir, entry->d_name, next);
+    buf_truncate(&walk->path, dir_len);
+}
+
+static void walk_dir(struct walk *walk, int parent, const char *name, const glob_state *states)
+{
+    AUTO_DIR DIR *listing = walk->depth < DEPTH_MAX ? dir_open(parent, name) : NULL;
+    if (!listing) {
+        if (walk->depth == DEPTH_MAX || (errno != ENOENT && errno != ENOTDIR))
+            report_shut(walk->expansion, walk->path.data);
+        return;
+    }
+    AUTO_MEM glob_state *next = mem_resize(NULL, walk->rules.len, sizeof *next);
+    walk->depth++;
+    for (struct dirent *entry; walk->expansion->budget > 0 && (entry = dir_next(listing));) {
+        walk->expansion->budget--;
+        visit(walk, dirfd(listing), entry, states, next);
+    }
+    walk->depth--;
+}
+
+static void walk_base(const struct path_rules *rules, const char *base, struct expansion *expansion)
+{
+    struct walk walk = { .expansion = expansion };
+    struct VEC(glob_state) states = { 0 };
+    vec_each (rule, rules)
+        if (rule->glob && text_is(rule->base, base)) {
+            vec_push(&walk.arena, &walk.rules, rule);
+            vec_push(&walk.arena, &states, glob_start(rule->glob));
+            if (glob_matched(rule->glob, glob_start(rule->glob)))
+                report_literal(rule, expansion);
+        }
+    vec_push(&walk.arena, &walk.visited, base);
+    buf_puts(&walk.path, base);
+    walk_dir(&walk, AT_FDCWD, base, states.items);
+    buf_free(&walk.path);
+    arena_free(&walk.arena);
+}
+
+bool expand_rules(const struct path_rules *rules, struct expansion *expansion)
+{
+    vec_each (rule, rules) {
+        const struct path_rule *first = rules->items;
+        while (rule->glob && !(first->glob && text_is(first->base, rule->base)))
+            first++;
+        if (!rule->glob)
+            report_literal(rule, expansion);
+        else if (first == rule)
+            walk_base(rules, rule->base, expansion);
+    }
+    return expansion->budget > 0;
+}

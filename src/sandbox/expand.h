@@ -1,0 +1,22 @@
+/* expand: the paths that some rules name now. Globs that share a base share one pruned walk. */
+#pragma once
+
+#include "policy/path_rule.h"
+
+enum {
+    EXPAND_BUDGET = 20000 /* about ten milliseconds */
+};
+
+struct expansion {
+    /* `path` is canonical, exists, and lasts only for the call. */
+    void (*found)(void *context, const struct path_rule *rule, const char *path);
+    void *context;
+    size_t budget; /* directory entries that may still be read */
+    bool follows_links;
+    /* `found` also gets, with a NULL rule, each directory that hides its names from this walk and
+     * not from a command, which could chmod it or guess them. */
+    bool reports_shut;
+};
+
+/* Returns false if the budget ran out. */
+bool expand_rules(const struct path_rules *rules, struct expansion *expansion);

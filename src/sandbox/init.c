@@ -1,0 +1,193 @@
+#include "sandbox/init.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "ipc/message.h"
+#include "sandbox/command.h"
+#include "sandbox/environment.h"
+#include "sandbox/landlock.h"
+#include "sandbox/mounts.h"
+#include "sandbox/netns.h"
+#include "sandbox/privileges.h"
+#include "sandbox/watch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct init {
+    const struct plan *plan;
+    const struct init_links *links;
+    int proc;
+    int terminal_ends[TERMINAL_ENDS];
+    uint16_t dns_port;
+    struct command command;
+};
+
+static int leave_supervisor(struct init *init, struct err *err)
+{
+    const struct init_links *links = init->links;
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    init->command.umask = umask(0);
+    environment_scrub(init->plan);
+    for (int stream = 0; links->streams && stream <= STDERR_FILENO; stream++)
+        if (dup2(links->streams[stream], stream) < 0)
+            return err_sys(err, "set up descriptor %d", stream);
+    const int kept[] = { links->supervisor, links->proxy, links->lock, links->host_root,
+                         links->own_sockets };
+    if (fd_close_others(kept, COUNT(kept)) < 0)
+        return err_sys(err, "close the caller's descriptors");
+    /* The end of process 1 ends them all. Any other init stays, to end them itself. If the
+     * supervisor has gone already, its channel says so. */
+    if (setsid() < 0 || (getpid() == 1 ? prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)
+                                       : prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)) < 0)
+        return err_sys(err, "start a session");
+    return 0;
+}
+
+static int detach_mounts(struct init *init, struct err *err)
+{
+    (void)init;
+    return mounts_detach(err);
+}
+
+static int configure_network(struct init *init, struct err *err)
+{
+    return init->links->joined ? 0 : netns_configure(err);
+}
+
+static int send_sockets(struct init *init, struct err *err)
+{
+    struct message message = { .type = MSG_NETWORK };
+    if (netns_open_sockets(init->plan, message.fds, err) < 0)
+        return err_result(err);
+    init->dns_port = netns_port_of(message.fds[NETNS_DNS]);
+    message.fd_count = message.fds[NETNS_SOCKS] < 0 ? NETNS_SOCKS : NETNS_SOCKETS;
+    int result = message_send(init->links->supervisor, &message);
+    message_close_fds(&message);
+    return result < 0 ? err_set(err, -result, "the supervisor has gone") : 0;
+}
+
+/* The supervisor writes the id maps, which it can do only while init is dumpable. */
+static int await_ids(struct init *init, struct err *err)
+{
+    struct message message;
+    struct message_space space;
+    if (message_receive(init->links->supervisor, &message, &space) <= 0)
+        return err_set(err, EPIPE, "the supervisor has gone");
+    return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? err_sys(err, "close init to the command") : 0;
+}
+
+static int mount_proc(struct init *init, struct err *err)
+{
+    return mounts_fresh_proc(init->plan, err);
+}
+
+static int build_mounts(struct init *init, struct err *err)
+{
+    if (mounts_build(init->plan, err) < 0)
+        return err_result(err);
+    /* The directory that was inherited lies under the new mounts. */
+    return chdir(init->plan->cwd) < 0 ? err_sys(err, "enter %s", init->plan->cwd) : 0;
+}
+
+static int make_terminal(struct init *init, struct err *err)
+{
+    if (init->links->terminal.fd < 0)
+        return 0;
+    if (terminal_create(&init->links->terminal, init->terminal_ends, err) < 0)
+        return err_result(err);
+    init->command.terminal = init->terminal_ends[TERMINAL_PROBE];
+    return 0;
+}
+
+static int drop_privileges(struct init *init, struct err *err)
+{
+    const struct plan *plan = init->plan;
+    init->proc = open("/proc", O_PATH | O_CLOEXEC);
+    if (init->proc < 0)
+        return err_sys(err, "open /proc");
+    return privileges_drop(plan->tier == TIER_FULL, err);
+}
+
+static int apply_landlock(struct init *init, struct err *err)
+{
+    return landlock_confine_broker(init->plan, err);
+}
+
+static int start_broker(struct init *init, struct err *err)
+{
+    const struct init_links *links = init->links;
+    struct broker_config config = {
+        .policy = &init->plan->policy,
+        .traits = init->plan->traits,
+        .reports = links->supervisor,
+        .proxy = links->proxy,
+        .proc = init->proc,
+        .host_root = links->host_root,
+        .lock = links->lock,
+        .own_sockets = links->own_sockets,
+        .dns_port = init->dns_port,
+    };
+    return plan_has(init->plan, TRAIT_BROKER) ? broker_start(&config, &init->command.broker, err)
+                                              : 0;
+}
+
+static const struct step {
+    int (*apply)(struct init *, struct err *);
+    bool needs_namespaces;
+    enum lack lack; /* what a refusal of this step shows */
+} steps[] = {
+    { leave_supervisor, false, 0 },
+    { detach_mounts, true, LACK_NAMESPACES },
+    { configure_network, true, LACK_NAMESPACES },
+    { send_sockets, false, 0 },
+    { await_ids, false, 0 },
+    { mount_proc, true, LACK_FRESH_PROC },
+    { build_mounts, true, 0 },
+    { make_terminal, false, 0 },
+    /* These two bind only the calling thread, so they come before the broker's is started. */
+    { drop_privileges, false, 0 },
+    { apply_landlock, false, LACK_BROKER },
+    { start_broker, false, 0 },
+};
+
+_Noreturn static void fail(const struct init *init, const struct err *err, int status,
+                           unsigned lack)
+{
+    message_send(init->links->supervisor,
+                 &(struct message){ MSG_FAILED,
+                                    { (uint64_t)err->code, (uint64_t)status, lack },
+                                    .text = { err->text } });
+    _exit(status);
+}
+
+void init_main(const struct plan *plan, const struct init_links *links)
+{
+    struct init init = { plan, links, .command = { plan, .terminal = -1 } };
+    struct command *command = &init.command;
+    struct err err;
+    for (const struct step *step = steps; step < steps + COUNT(steps); step++)
+        if (!(step->needs_namespaces && plan_has(plan, TRAIT_HOST_VIEW)) &&
+            step->apply(&init, &err) < 0)
+            fail(&init, &err, EXIT_CANNOT_START, step->lack);
+
+    pid_t pid = command_start(command);
+    if (pid < 0)
+        fail(&init, &command->err, command->status, command->lack);
+    struct message started = { MSG_STARTED, .fds = { init.terminal_ends[0], init.terminal_ends[1] },
+                               .fd_count = command->terminal < 0 ? 0 : TERMINAL_ENDS };
+    message_send(links->supervisor, &started);
+    if (command->terminal >= 0)
+        close(init.terminal_ends[TERMINAL_MASTER]);
+    fd_release_streams(STDERR_FILENO);
+
+    watch_command(&(struct watch){ plan, links->supervisor, init.proc, command->terminal, pid,
+                                   command->broker });
+    _exit(0);
+}

@@ -1,0 +1,15 @@
+/* masks: carries out the plan's mount steps.
+ *
+ * What covers a hidden path is made on a shelf in the sandbox's own /dev, so nothing is ever
+ * created on the host. */
+#pragma once
+
+#include "sandbox/plan.h"
+
+/* While /dev is still writable. */
+int masks_prepare(const struct plan *plan, struct err *err);
+/* Once it is read-only, which the masks inherit. */
+int masks_apply(const struct plan *plan, struct err *err);
+
+/* A path that does not exist is left alone. */
+int masks_make_read_only(const char *path, struct err *err);

@@ -1,0 +1,129 @@
+#include "sandbox/netns.h"
+
+#include "base/fd.h"
+#include "ipc/proxy_config.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    LOOPBACK_INDEX = 1,
+    DNS_PORT = 53,
+    RELAY_PORT = 1,
+};
+
+/* The kernel answers only if the request failed, and has done so by the time `send` returns. */
+static int ask_kernel(int netlink, void *request, size_t size, uint16_t type, uint16_t flags)
+{
+    *(struct nlmsghdr *)request =
+        (struct nlmsghdr){ (uint32_t)size, type, .nlmsg_flags = NLM_F_REQUEST | flags };
+    struct {
+        struct nlmsghdr head;
+        struct nlmsgerr error;
+    } reply;
+    if (send(netlink, request, size, 0) < 0)
+        return -1;
+    if (recv(netlink, &reply, sizeof reply, MSG_DONTWAIT) < 0)
+        return 0;
+    errno = -reply.error.error;
+    return -1;
+}
+
+static int route_all_here(int netlink, uint8_t family)
+{
+    struct {
+        struct nlmsghdr head;
+        struct rtmsg route;
+        struct rtattr attribute;
+        uint32_t device;
+    } request = {
+        .route = { family, .rtm_table = RT_TABLE_LOCAL, .rtm_protocol = RTPROT_BOOT,
+                   .rtm_scope = RT_SCOPE_HOST, .rtm_type = RTN_LOCAL },
+        .attribute = { RTA_LENGTH(sizeof(uint32_t)), RTA_OIF },
+        .device = LOOPBACK_INDEX,
+    };
+    return ask_kernel(netlink, &request, sizeof request, RTM_NEWROUTE, NLM_F_CREATE);
+}
+
+int netns_configure(struct err *err)
+{
+    struct {
+        struct nlmsghdr head;
+        struct ifinfomsg link;
+    } up = { .link = { .ifi_index = LOOPBACK_INDEX, .ifi_flags = IFF_UP, .ifi_change = IFF_UP } };
+    AUTO_FD int netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    if (netlink < 0 || ask_kernel(netlink, &up, sizeof up, RTM_NEWLINK, 0) < 0)
+        return err_sys(err, "bring up the loopback");
+    /* So that the DNS stub gets the queries for whichever server resolv.conf names. */
+    if (route_all_here(netlink, AF_INET) < 0)
+        return err_sys(err, "add a local route");
+    route_all_here(netlink, AF_INET6); /* the kernel may have no IPv6 */
+
+    /* The command's own servers may use any port, unless a container has made this read-only. */
+    AUTO_FD int first_port =
+        open("/proc/sys/net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC);
+    if (first_port >= 0)
+        fd_write_all(first_port, "0", 1);
+    return 0;
+}
+
+static int turn(int socket, int level, int option, int value)
+{
+    return setsockopt(socket, level, option, &value, sizeof value);
+}
+
+static int bind_v4(int type, const char *address, uint16_t port, bool shared)
+{
+    struct sockaddr_in where = { AF_INET, .sin_port = htons(port) };
+    inet_pton(AF_INET, address, &where.sin_addr);
+    AUTO_FD int fd = socket(AF_INET, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || (shared && turn(fd, SOL_SOCKET, SO_REUSEADDR, 1) < 0) ||
+        (type == SOCK_DGRAM && turn(fd, IPPROTO_IP, IP_PKTINFO, 1) < 0) ||
+        bind(fd, (struct sockaddr *)&where, sizeof where) < 0 ||
+        (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
+        return -1;
+    return fd_move(&fd);
+}
+
+/* In a session, the stub that was bound last gets the queries. The addresses that a query was sent
+ * to are recorded on arrival, so the options must be on before the proxy has started. */
+static int bind_stub(bool shared)
+{
+    struct sockaddr_in6 where = { AF_INET6, .sin6_port = htons(DNS_PORT) };
+    AUTO_FD int fd = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0)
+        return bind_v4(SOCK_DGRAM, "0.0.0.0", DNS_PORT, shared);
+    if (turn(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) < 0 || turn(fd, IPPROTO_IP, IP_FREEBIND, 1) < 0 ||
+        turn(fd, IPPROTO_IP, IP_PKTINFO, 1) < 0 ||
+        turn(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1) < 0 ||
+        (shared && turn(fd, SOL_SOCKET, SO_REUSEADDR, 1) < 0) ||
+        bind(fd, (struct sockaddr *)&where, sizeof where) < 0)
+        return -1;
+    return fd_move(&fd);
+}
+
+int netns_open_sockets(const struct plan *plan, int sockets[NETNS_SOCKETS], struct err *err)
+{
+    bool on_host = plan_has(plan, TRAIT_HOST_VIEW), shared = plan_has(plan, TRAIT_SESSION);
+    bool broker = plan_has(plan, TRAIT_BROKER);
+    uint16_t relay = !broker ? PROXY_HTTP_PORT : on_host || shared ? 0 : RELAY_PORT;
+    sockets[NETNS_RELAY] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, relay, false);
+    sockets[NETNS_DNS] = on_host ? bind_v4(SOCK_DGRAM, "127.0.0.1", 0, false) : bind_stub(shared);
+    sockets[NETNS_SOCKS] =
+        broker ? -1 : bind_v4(SOCK_STREAM, PROXY_ADDRESS, PROXY_SOCKS_PORT, false);
+    if (sockets[NETNS_RELAY] < 0 || sockets[NETNS_DNS] < 0 || (!broker && sockets[NETNS_SOCKS] < 0))
+        return err_sys(err, "open the proxy's sockets");
+    return 0;
+}
+
+uint16_t netns_port_of(int socket)
+{
+    struct sockaddr_in6 where = { 0 };
+    getsockname(socket, (struct sockaddr *)&where, &(socklen_t){ sizeof where });
+    return ntohs(where.sin6_port);
+}

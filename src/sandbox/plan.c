@@ -1,0 +1,129 @@
+#include "sandbox/plan.h"
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/files.h"
+#include "sandbox/environment.h"
+#include "sandbox/expand.h"
+#include "sandbox/landlock.h"
+#include "sandbox/plan_reads.h"
+#include "sandbox/streams.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static unsigned choose_traits(const struct sandbox_request *request, const struct plan *plan,
+                              unsigned lacks)
+{
+    const struct policy *policy = request->policy;
+    bool broker = plan->tier != TIER_NO_BROKER, host_view = plan->tier == TIER_NO_NAMESPACES;
+    bool host_processes = host_view || lacks & LACK_FRESH_PROC;
+    int abi = plan->landlock_abi;
+    const struct {
+        enum trait trait;
+        bool holds;
+    } rows[] = {
+        { TRAIT_BROKER, broker },
+        { TRAIT_READS, broker && request->trace },
+        { TRAIT_HOST_VIEW, host_view },
+        { TRAIT_HOST_PROCESSES, host_processes },
+        { TRAIT_OPEN_SIGNALS, host_processes && abi < LANDLOCK_ABI_SCOPES },
+        { TRAIT_OPEN_TRUNCATE, abi < LANDLOCK_ABI_TRUNCATE },
+        { TRAIT_OPEN_SOCKETS, abi < LANDLOCK_ABI_UNIX && !policy->net.all_unix_sockets },
+        { TRAIT_NO_GETFD, broker && syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 && errno != EBADF },
+        { TRAIT_SESSION, request->session },
+        { TRAIT_USER_NAMESPACES, policy->user_namespaces },
+        { TRAIT_PUBLISH, policy->net.local_binding },
+    };
+    unsigned traits = 0;
+    for (size_t i = 0; i < COUNT(rows); i++)
+        traits |= rows[i].holds ? rows[i].trait : 0;
+    return traits;
+}
+
+static void add_root(struct plan *plan, const char *path)
+{
+    size_t kept = 0;
+    vec_each (root, &plan->roots)
+        if (path_below(path, *root))
+            return;
+    vec_each (root, &plan->roots)
+        if (!path_below(*root, path))
+            plan->roots.items[kept++] = *root;
+    plan->roots.len = kept;
+    vec_push(plan->arena, &plan->roots, path);
+}
+
+static void add_device(void *context, const struct path_rule *rule, const char *path)
+{
+    struct plan *plan = context;
+    struct stat st;
+    (void)rule;
+    if (lstat(path, &st) == 0 &&
+        (S_ISCHR(st.st_mode) || S_ISBLK(st.st_mode) || S_ISDIR(st.st_mode)) &&
+        !policy_is_basic_device(path) && !path_below(path, "/dev/pts") &&
+        !text_among(path, "/dev /dev/shm /dev/ptmx") &&
+        policy_decide_device(&plan->policy, path).verdict == VERDICT_ALLOW)
+        vec_push(plan->arena, &plan->devices, arena_strdup(plan->arena, path));
+}
+
+static void add_match(void *context, const struct path_rule *rule, const char *path)
+{
+    struct plan *plan = context;
+    (void)rule;
+    add_root(plan, arena_strdup(plan->arena, path));
+}
+
+/* The broker keeps to the grant, so its root can be wider: the nearest directory that exists. */
+static void add_grant(struct plan *plan, const struct path_rule *rule)
+{
+    struct path_rules one = { (struct path_rule *)rule, 1, 1 };
+    const char *path = rule->base;
+    struct stat st;
+    if (path_below(path, "/proc") || path_below(path, "/sys"))
+        return;
+    if (path_below(path, "/dev") && !text_after(path, "/dev/shm/")) {
+        expand_rules(&one, &(struct expansion){ add_device, plan, .budget = EXPAND_BUDGET });
+    } else if (!plan_has(plan, TRAIT_BROKER)) {
+        expand_rules(&one, &(struct expansion){ add_match, plan, .budget = SIZE_MAX });
+    } else {
+        while (path[1] && (lstat(path, &st) < 0 || !S_ISDIR(st.st_mode)))
+            path = path_parent(plan->arena, path);
+        if (!text_is(path, "/dev/shm"))
+            add_root(plan, path);
+    }
+}
+
+int plan_make(struct arena *arena, const struct sandbox_request *request, enum tier tier,
+              unsigned lacks, struct plan *out, struct err *err)
+{
+    AUTO_MEM char *cwd = getcwd(NULL, 0);
+    if (!cwd)
+        return err_sys(err, "find the current directory");
+    *out = (struct plan){
+        .arena = arena,
+        .policy = *request->policy,
+        .tier = tier,
+        .landlock_abi = landlock_abi(),
+        .program = request->program ? request->program : request->argv[0],
+        .argv = request->argv,
+        .cwd = arena_strdup(arena, cwd),
+    };
+    /* Landlock forbids every mount, and the mounts alone can do without it. */
+    if (tier == TIER_NO_BROKER && request->policy->user_namespaces)
+        out->landlock_abi = 0;
+    out->traits = choose_traits(request, out, lacks);
+    if (streams_check(out, request->streams, err) < 0)
+        return err_result(err);
+
+    if (out->policy.files.disabled)
+        add_root(out, "/");
+    vec_each (rule, &out->policy.files.allow_write)
+        add_grant(out, rule);
+    plan_reads(out, request);
+    environment_build(out);
+    return 0;
+}

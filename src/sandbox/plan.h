@@ -1,0 +1,50 @@
+/* plan: everything that set-up will do, as plain data. Making one only looks at the host. */
+#pragma once
+
+#include "broker/traps.h"
+#include "sandbox/sandbox.h"
+
+enum mount_kind {
+    MOUNT_HIDE,      /* covered by something that cannot be opened */
+    MOUNT_REOPEN,    /* shown again inside a hidden directory */
+    MOUNT_WAY,       /* an empty directory inside a hidden one */
+    MOUNT_LINK,      /* a symlink inside a hidden directory; `text` is its target */
+    MOUNT_STAND_IN,  /* covered by a read-only file that holds `text` */
+    MOUNT_READ_ONLY, /* a read-only mount of itself */
+    MOUNT_PIN,       /* a mount of itself, so that it cannot be moved */
+};
+
+struct mount_step {
+    enum mount_kind kind;
+    const char *path;
+    bool is_dir;
+    size_t within; /* for REOPEN, WAY and LINK: the index of the step that hides it */
+    const char *text;
+};
+
+struct plan {
+    struct arena *arena;
+    /* The request's, with the read denies that links and mount aliases add. */
+    struct policy policy;
+    enum tier tier;
+    unsigned traits;
+    int landlock_abi; /* 0: none */
+
+    const char *program;
+    const char *const *argv;
+    struct strings env;
+    const char *cwd;
+
+    struct strings roots;                 /* exist; every writable path is below one of them */
+    struct strings devices;               /* granted beyond the basic ones */
+    struct VEC(struct mount_step) mounts; /* made in this order */
+};
+
+/* `lacks` holds what earlier attempts found missing. */
+int plan_make(struct arena *arena, const struct sandbox_request *request, enum tier tier,
+              unsigned lacks, struct plan *out, struct err *err);
+
+static inline bool plan_has(const struct plan *plan, unsigned traits)
+{
+    return plan->traits & traits;
+}

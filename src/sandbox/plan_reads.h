@@ -1,0 +1,7 @@
+/* plan_reads: how the read denies will be enforced: by mounts, by the broker, or by both. */
+#pragma once
+
+#include "sandbox/plan.h"
+
+/* Adds to the plan's mounts, and sets TRAIT_READS where mounts cannot do the whole job. */
+void plan_reads(struct plan *plan, const struct sandbox_request *request);

@@ -1,0 +1,22 @@
+/* sandbox: runs one program confined by a policy, and reports what was blocked. */
+#pragma once
+
+#include "record/report.h"
+#include "sandbox/tier.h"
+
+struct sandbox_request {
+    const struct policy *policy;
+    const char *const *argv;
+    const char *program; /* NULL: argv[0], found on PATH */
+    enum tier tier;
+    bool trace;
+    const char *session; /* optional */
+    /* The program's standard streams. NULL gives it this process's, which then lets go of its
+     * input and output, so that the program alone decides when they close. */
+    const int *streams;
+    /* Optional: whether git tracks the canonical `path`. */
+    bool (*is_tracked)(const struct places *places, const char *path);
+};
+
+/* Returns the program's status as a shell gives it, or a negative errno if nothing ran. */
+int sandbox_run(const struct sandbox_request *request, struct report *report, struct err *err);

@@ -1,0 +1,18 @@
+/* spawn: starts init, in the namespaces that the plan calls for. */
+#pragma once
+
+#include "sandbox/plan.h"
+#include "sandbox/terminal.h"
+
+#include <sys/types.h>
+
+struct spawned {
+    pid_t pid;
+    int channel;       /* to init */
+    int proxy_channel; /* the proxy's end of the broker's channel, or -1 */
+};
+
+/* What was set in `out` is the caller's, also after a failure. */
+int spawn_init(const struct plan *plan, const struct sandbox_request *request, int runtime,
+               const struct terminal *terminal, struct spawned *out, unsigned *lack,
+               struct err *err);

@@ -1,0 +1,25 @@
+/* tier: the three ways to confine a command, and what each needs of the host. */
+#pragma once
+
+#include "base/err.h"
+#include "policy/policy.h"
+
+enum tier {
+    TIER_AUTO,
+    TIER_FULL,
+    TIER_NO_NAMESPACES,
+    TIER_NO_BROKER,
+};
+
+const char *tier_name(enum tier tier);
+bool tier_parse(const char *name, enum tier *out);
+
+/* What a failed set-up showed the host to be without. Any other failure ends the run. */
+enum lack {
+    LACK_NAMESPACES = 1 << 0,
+    LACK_FRESH_PROC = 1 << 1,
+    LACK_BROKER = 1 << 2, /* Landlock, or a seccomp listener of our own */
+};
+
+/* Whether the error means that the host forbids or lacks a feature, rather than a passing fault. */
+bool tier_error_is_lack(int error);
