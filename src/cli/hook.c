@@ -87,7 +87,7 @@ static bool leaves_outer_sandbox(const struct hook_job *job, const char *cordon)
 static int wrap_line(const struct hook_job *job, struct buf *out, struct err *err)
 {
     struct arena *arena = job->settings->arena;
-    const char *cordon, *line = job->call->request.line;
+    const char *cordon = NULL, *line = job->call->request.line;
     if (hook_own_path(arena, &cordon, err) < 0)
         return err_result(err);
     /* An excluded line can have neither a `cd` nor the text of a substitution. */

@@ -167,7 +167,7 @@ static void parse_coproc(struct parser *p)
     if (!find_compound(p)) {
         struct parser ahead = *p;
         for (; !parser_ends_word(&ahead); ahead.at++)
-            if (strchr("$`'\"\\", *ahead.at))
+            if (strchr("$`'\"\\=[", *ahead.at))
                 parser_doubt(p, DOUBT_NAME);
         if (find_compound(&ahead))
             parse_operand(p, IN_ARGUMENT);

@@ -64,7 +64,8 @@ def test_claude_can_write_its_state_but_not_what_it_runs(w, allowed):
     ("codex", "sessions/s", "config.toml"), ("gemini", "tmp/t", "settings.json"),
     ("cursor", "chats/c", "hooks.json")])
 def test_other_profiles_open_only_their_own_state(w, agent, state, control):
-    names = [f"~/.{agent}/{state}", f"~/.{agent}/{control}", f".{agent}/{control}", "~/.claude/plans/p"]
+    names = [f"~/.{agent}/{state}", f"~/.{agent}/{control}", f".{agent}/{control}",
+             "~/.claude/plans/p"]
     assert writable(w, agent, *names) == names[:1]
 
 
@@ -80,8 +81,9 @@ def test_profile_opens_the_api_server_unless_a_lock_forbids(w):
     server.stdout.readline()
 
     def reaches(host):
+        env = {"ANTHROPIC_BASE_URL": "http://api.example.test:8125/v1"}
         return w.cordon("run", "--agent", "claude", "curl", "-sf", f"http://{host}:8125/",
-                        env={"ANTHROPIC_BASE_URL": "http://api.example.test:8125/v1"}).returncode == 0
+                        env=env).returncode == 0
 
     assert reaches("api.example.test") and not reaches("other.example.test")
     w.settings(managed={"sandbox": {"network": {"allowManagedDomainsOnly": True}}})

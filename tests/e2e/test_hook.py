@@ -132,7 +132,7 @@ def test_cd_persists_as_it_does_unwrapped(w, line, status, directory):
 def test_h60_note_of_the_directory_is_not_followed(w):
     w.write("~/secret", "/srv\n")
     w.sandbox(filesystem={"denyRead": ["~/secret"]})
-    swap = 'n=$(grep -ao "/tmp/[^ ]*/.cwd-[0-9a-f]*" /proc/$$/cmdline); ln -s ~/secret "$n" && echo linked'
+    swap = 'ln -s ~/secret $(grep -ao "/tmp/[^ ]*/.cwd-[0-9a-f]*" /proc/$$/cmdline) && echo linked'
     assert w.host(wrapped(w, f"cd .; {swap}") + " && pwd") == f"linked\n{w.project}\n"
 
 

@@ -49,7 +49,8 @@ def test_both_are_idempotent(w, agent):
     '{\n    "model": "x" // mine\n}\n',
     '{"a": 1.50, "hooks": {"Stop": []}}',
     '\ufeff{\r\n\t"sandbox": {"enabled": true}\r\n}\r\n',
-    json.dumps({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [OTHER]}]}, "z": 1}, indent=2),
+    json.dumps({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [OTHER]}]}, "z": 1},
+               indent=2),
 ])
 def test_uninstall_gives_back_the_same_bytes(w, text):
     file = w.write(USER, text, mode=0o600)

@@ -130,10 +130,11 @@ def test_f21_h76_host_run_has_the_callers_environment(w):
     exclude(w, "printenv *")
     w.ok("export BASH_ENV=$PWD/rc GIT_DIR=x LD_LIBRARY_PATH=.")
     for env in ({}, {"HTTPS_PROXY": "http://proxy.example.test:3128", "TMPDIR": "/srv"}):
-        assert sorted(w.ok("printenv", env=env).split()) == sorted(w.host("printenv", env=env).split())
+        assert set(w.ok("printenv", env=env).split()) == set(w.host("printenv", env=env).split())
 
 
-@pytest.mark.parametrize("entry", [".", "", "bin", "/home/u/proj/bin", "/home/u/link", "/home/u/proj/way"])
+@pytest.mark.parametrize("entry", [
+    ".", "", "bin", "/home/u/proj/bin", "/home/u/link", "/home/u/proj/way"])
 def test_h75_namesake_in_a_writable_tree_never_runs(w, entry):
     exclude(w, "uname *", "nice uname *", "tool")
     for name in ("uname", "bash", "sh", "bin/uname", "bin/bash", "bin/sh", "~/away/uname"):

@@ -6,6 +6,7 @@ from claude_client import Conversation
 from world import CORDON
 
 WHOLE = [CORDON, "run", "--agent", "claude", "--"]
+PREFIX = {"CLAUDE_CODE_SHELL_PREFIX": f"{CORDON}-shell"}
 SERVE = "python3 -m http.server 8123 --bind 127.0.0.1"
 FETCH = "curl -s --retry 20 --retry-delay 1 --retry-connrefused http://127.0.0.1:8123/page"
 
@@ -17,7 +18,7 @@ def connect(w, way):
     if way in ("hook", "both"):
         w.query("hook", "install", "claude")
     return {"hook": {}, "both": {"wrapper": WHOLE}, "whole": {"wrapper": WHOLE, "approve": True},
-            "prefix": {"env": {"CLAUDE_CODE_SHELL_PREFIX": f"{CORDON}-shell"}, "approve": True}}[way]
+            "prefix": {"env": PREFIX, "approve": True}}[way]
 
 
 @pytest.fixture(params=["hook", "prefix", "whole", "both"])
@@ -26,7 +27,8 @@ def way(request):
 
 
 def test_write_is_allowed_inside_and_blocked_outside(w, way):
-    talk = Conversation(w, "echo \"it's $((1 + 1))\" > note", "echo x > ~/outside", **connect(w, way))
+    talk = Conversation(w, "echo \"it's $((1 + 1))\" > note", "echo x > ~/outside",
+                        **connect(w, way))
     assert talk.failed == [False, True], talk.results
     assert w.read("note") == "it's 2\n" and not w.exists("~/outside")
     if way in ("hook", "prefix"):
@@ -51,7 +53,8 @@ def test_exclusion_leaves_only_a_per_command_sandbox(w, way):
 
 def test_cd_persists_and_the_project_stays(w, way):
     w.write("a b/.keep")
-    talk = Conversation(w, "cd 'a b'", "pwd; echo x > ../up", "cd .. && false", "pwd", **connect(w, way))
+    talk = Conversation(w, "cd 'a b'", "pwd; echo x > ../up", "cd .. && false", "pwd",
+                        **connect(w, way))
     assert talk.failed == [False, False, True, False], talk.results
     assert talk.results[1] == talk.results[3] == f"{w.project}/a b"
     assert w.exists("up")

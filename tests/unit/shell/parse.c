@@ -61,9 +61,10 @@ TEST(commands_around_a_syntax_error_are_still_listed)
     }
 }
 
-TEST(what_bash_rewrites_in_a_substitution_is_doubted)
+TEST(readings_that_bash_does_not_keep_to_are_doubted)
 {
     AUTO_ARENA struct arena arena = { 0 };
+    assert_true(shell_parse(&arena, "coproc k= { a\n}")->doubts & DOUBT_NAME);
     assert_true(shell_parse(&arena, "X=$(coproc a)")->doubts & DOUBT_NAME);
     assert_true(shell_parse(&arena, "X=$(a <<E\nE\ngit; push)")->doubts & DOUBT_NAME);
     assert_int_equal(shell_parse(&arena, "X=$(a <<E\nE\n); b; c")->doubts, 0);
@@ -113,7 +114,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_every_command_and_no_other),
         cmocka_unit_test(commands_around_a_syntax_error_are_still_listed),
-        cmocka_unit_test(what_bash_rewrites_in_a_substitution_is_doubted),
+        cmocka_unit_test(readings_that_bash_does_not_keep_to_are_doubted),
         cmocka_unit_test(spans_point_into_the_line),
         cmocka_unit_test(limits_are_far_above_ordinary_lines),
         cmocka_unit_test(hostile_nesting_ends_in_an_error),
