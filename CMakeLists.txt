@@ -14,6 +14,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(PROXY REQUIRED IMPORTED_TARGET libevent_core libcares openssl>=3 libseccomp)
+pkg_check_modules(MASK REQUIRED IMPORTED_TARGET hogweed nettle gmp libpcre2-8)
 
 # The build tree has the installed layout, so both find the proxy the same way.
 file(RELATIVE_PATH proxy_from_bin
@@ -52,6 +53,8 @@ cordon_layer(wire cordon_base)
 
 cordon_layer(proxy cordon_wire cordon_ipc PkgConfig::PROXY)
 
+cordon_layer(mask cordon_wire cordon_ipc PkgConfig::MASK)
+
 cordon_layer(agents cordon_settings)
 
 cordon_layer(cli cordon_agents cordon_sandbox)
@@ -61,7 +64,7 @@ target_link_libraries(cordon PRIVATE cordon_cli)
 install(TARGETS cordon)
 
 # Programs that cordon starts only for the runs that need their libraries.
-foreach(helper proxy)
+foreach(helper proxy mask)
     add_executable(cordon-${helper} src/${helper}/main.c)
     target_link_libraries(cordon-${helper} PRIVATE cordon_${helper})
     set_target_properties(cordon-${helper} PROPERTIES

@@ -30,11 +30,16 @@ enum message_type {
     MSG_CONNECTED, /* num: call id, errno or 0 */
 
     /* supervisor -> proxy */
-    MSG_CONFIG, /* fds: a file from proxy_config_write, and one from vault_write if any */
+    MSG_CONFIG, /* fds: a file from proxy_config_write, and one from vault_write if any.
+                 * A later one replaces the host lists */
     MSG_SERVE,  /* num: the enum proxy_door of each descriptor. fds: those that the tier has */
-    MSG_ANSWER, /* num: port, enum host_answer. text: host */
+    MSG_ANSWER, /* num: enum host_answer, to the one open question */
     /* proxy -> supervisor */
     MSG_ASK, /* num: port. text: host */
+
+    /* supervisor -> cordon-mask, which answers with MSG_MASKED or MSG_FAILED */
+    MSG_MASK,   /* fds: a file from masking_job_write */
+    MSG_MASKED, /* fds: files from masking_outcomes_write and vault_write */
 
     MSG_TYPE_END,
 };

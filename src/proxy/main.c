@@ -21,6 +21,8 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -76,6 +78,20 @@ static int prepare(struct proxy *proxy, struct err *err)
     return 0;
 }
 
+/* For later connections. What the command was started with, such as its authority, stays. */
+static int replace_rules(struct proxy *proxy, int file)
+{
+    struct policy *policy = &proxy->config.policy;
+    struct proxy_config fresh;
+    if (proxy_config_read(&proxy->arena, file, &fresh, &(struct err){ 0 }) < 0)
+        return -1;
+    fresh.policy.net.tls.terminate = policy->net.tls.terminate;
+    policy->net = fresh.policy.net;
+    memcpy(policy->credentials.sigv4_passes, fresh.policy.credentials.sigv4_passes,
+           sizeof policy->credentials.sigv4_passes);
+    return 0;
+}
+
 /* Serves until the command has ended, and then until what it wrote has left. */
 static void follow_supervisor(void *argument)
 {
@@ -84,9 +100,11 @@ static void follow_supervisor(void *argument)
     struct message_space space;
     while (task_wait_fd(proxy->control, POLLIN) == 0 &&
            message_receive(proxy->control, &message, &space) > 0) {
-        message_close_fds(&message);
         if (message.type == MSG_ANSWER)
-            admit_answer(proxy, (enum host_answer)message.num[1]);
+            admit_answer(proxy, (enum host_answer)message.num[0]);
+        else if (message.type == MSG_CONFIG && replace_rules(proxy, message.fds[0]) < 0)
+            _exit(EXIT_FAILURE);
+        message_close_fds(&message);
     }
     admit_stop_asking(proxy);
     task_limit(PROXY_DRAIN_SECONDS * 1000);

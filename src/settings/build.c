@@ -164,14 +164,6 @@ static void grant_srt_defaults(struct settings *s)
     }
 }
 
-static void note_mask(struct settings *s, const struct entry *entry)
-{
-    const char *message =
-        arena_printf(s->arena, "\"%s\" is denied: this cordon cannot mask it", entry->value);
-    note_add(s, (struct note){ "mask-as-deny", false, true, entry->origin, message,
-                               "set its mode to \"deny\"" });
-}
-
 int build_policy(struct settings *s, const struct settings_request *request, struct err *err)
 {
     const struct places *places = &s->policy.places;
@@ -182,14 +174,14 @@ int build_policy(struct settings *s, const struct settings_request *request, str
     }
     grant(s, "the temp directory", places->temp);
 
-    vec_each (entry, &s->entries) {
+    vec_each (entry, &s->entries)
         if (!entry->drop)
             add_list_entry(s, entry);
-        if (!entry->drop && entry->mask)
-            note_mask(s, entry);
-    }
     if (s->srt)
         grant_srt_defaults(s);
     set_scalars(s);
+    termination_build(s);
+    asking_build(s);
+    masks_build(s);
     return set_mode(s, request->permission_mode, err);
 }

@@ -50,10 +50,18 @@ static const char *read_bool(struct settings *s, struct entry entry, const json_
 
 static const char *read_number(struct settings *s, struct entry entry, const json_t *value)
 {
-    bool port = key_info(entry.key)->type == TYPE_PORT;
+    static const struct {
+        unsigned max;
+        const char *fault;
+    } ranges[] = {
+        [TYPE_PORT] = { UINT16_MAX, "expected a port from 1 to 65535" },
+        [TYPE_DEPTH] = { 10, "expected a number from 1 to 10" },
+        [TYPE_SECONDS] = { 3600, "expected a number of seconds from 1 to 3600" },
+    };
+    enum key_type type = key_info(entry.key)->type;
     double number = json_number_value(value);
-    if (number < 1 || number > (port ? UINT16_MAX : 10) || number != (unsigned)number)
-        return port ? "expected a port from 1 to 65535" : "expected a number from 1 to 10";
+    if (number < 1 || number > ranges[type].max || number != (unsigned)number)
+        return ranges[type].fault;
     entry.number = (unsigned)number;
     add(s, entry);
     return NULL;
@@ -182,13 +190,21 @@ static const char *read_credential(struct settings *s, struct entry entry, const
 }
 
 static reader_fn *const readers[] = {
-    [TYPE_BOOL] = read_bool,      [TYPE_PORT] = read_number,
-    [TYPE_DEPTH] = read_number,   [TYPE_STRING] = read_string,
-    [TYPE_MODE] = read_mode,      [TYPE_OBJECT] = read_object,
-    [TYPE_STRINGS] = read_string, [TYPE_PATHS] = read_path,
-    [TYPE_HOSTS] = read_host,     [TYPE_ADDRESSES] = read_addresses,
-    [TYPE_RULES] = read_rule,     [TYPE_CREDENTIALS] = read_credential,
-    [TYPE_OBJECTS] = read_object, [TYPE_STRING_MAP] = read_string,
+    [TYPE_BOOL] = read_bool,
+    [TYPE_PORT] = read_number,
+    [TYPE_DEPTH] = read_number,
+    [TYPE_SECONDS] = read_number,
+    [TYPE_STRING] = read_string,
+    [TYPE_MODE] = read_mode,
+    [TYPE_OBJECT] = read_object,
+    [TYPE_STRINGS] = read_string,
+    [TYPE_PATHS] = read_path,
+    [TYPE_HOSTS] = read_host,
+    [TYPE_ADDRESSES] = read_addresses,
+    [TYPE_RULES] = read_rule,
+    [TYPE_CREDENTIALS] = read_credential,
+    [TYPE_OBJECTS] = read_object,
+    [TYPE_STRING_MAP] = read_string,
 };
 
 /* `used`: something was made of the value. Otherwise it stays on record as a dropped entry. */

@@ -67,6 +67,8 @@ static const struct key_info keys[KEY_COUNT] = {
         { "allowManagedPermissionRulesOnly", TYPE_BOOL, KEY_MANAGED | KEY_RESTRICTS },
 
     [KEY_EXCLUSION_OWNER] = { "cordon.exclusionOwner", TYPE_STRING, 0 },
+    [KEY_ASK_PROGRAM] = { "cordon.askProgram", TYPE_STRING, KEY_TRUSTED },
+    [KEY_ASK_SECONDS] = { "cordon.askTimeoutSeconds", TYPE_SECONDS, KEY_TRUSTED },
     [KEY_AUDIT_SYSLOG] = { "cordon.auditSyslog", TYPE_BOOL, KEY_MANAGED | KEY_RESTRICTS },
     [KEY_TOOL_CACHES] = { "cordon.toolCaches", TYPE_BOOL, KEY_LOOSENS },
     [KEY_USER_NAMESPACES] = { "cordon.allowUserNamespaces", TYPE_BOOL, KEY_LOOSENS },

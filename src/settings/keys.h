@@ -57,6 +57,8 @@ enum key {
     KEY_MANAGED_RULES_ONLY,
 
     KEY_EXCLUSION_OWNER,
+    KEY_ASK_PROGRAM,
+    KEY_ASK_SECONDS,
     KEY_AUDIT_SYSLOG,
     KEY_TOOL_CACHES,
     KEY_USER_NAMESPACES,
@@ -78,6 +80,7 @@ enum key_type {
     TYPE_BOOL,
     TYPE_PORT,
     TYPE_DEPTH,
+    TYPE_SECONDS,
     TYPE_STRING,
     TYPE_MODE,
     TYPE_OBJECT, /* kept whole, as JSON text */

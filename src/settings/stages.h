@@ -24,6 +24,10 @@ void locks_apply(struct settings *s, bool trust_project);
 void paths_check_links(struct settings *s);
 /* build.c: makes the policy from the entries in force. */
 int build_policy(struct settings *s, const struct settings_request *request, struct err *err);
+/* network.c and masks.c add the settings that are whole objects, or name a program. */
+void termination_build(struct settings *s);
+void asking_build(struct settings *s);
+void masks_build(struct settings *s);
 /* read_block.c, cache_place.c and protect.c add the built-in rules. */
 void read_block_apply(struct settings *s);
 void cache_place_apply(struct settings *s);
@@ -44,6 +48,12 @@ const char *srt_entry_fault(const struct entry *entry);
 
 /* paths.c: whether a sandboxed command could have put one of these links there. Returns it. */
 const char *paths_planted_link(const struct settings *s, const struct strings *links);
+
+/* network.c: reads a list of host patterns. Returns NULL, or its fault. */
+const char *host_patterns_read(struct settings *s, const struct entry *entry, const json_t *list,
+                               struct text_rules *out);
+/* network.c: notes a fault inside an entry that otherwise stays in force. */
+void note_faulty_part(struct settings *s, const struct entry *entry, const char *message);
 
 void entry_drop(struct entry *entry, enum drop drop, const char *reason, const struct origin *by);
 void note_add(struct settings *s, struct note note);

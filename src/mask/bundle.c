@@ -1,0 +1,91 @@
+#include "mask/bundle.h"
+
+#include "base/fd.h"
+#include "ipc/root_files.h"
+#include "wire/pem.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <nettle/sha1.h>
+#include <stdio.h>
+#include <string.h>
+
+#define JKS_MAGIC 0xfeedfeed
+
+enum {
+    JKS_VERSION = 2,
+    JKS_TRUSTED_CERTIFICATE = 2,
+};
+
+static void put_number(struct buf *out, uint64_t number, size_t size)
+{
+    while (size-- > 0)
+        buf_putc(out, (char)(number >> 8 * size));
+}
+
+static void put_counted(struct buf *out, size_t count_size, const void *bytes, size_t len)
+{
+    put_number(out, len, count_size);
+    buf_add(out, bytes, len);
+}
+
+/* Java reads no PEM. Its own format ends in a checksum over the customary password, in UTF-16. */
+static void put_java_store(struct buf *out, const char *pem)
+{
+    static const char preamble[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
+    AUTO_BUF struct buf entries = { 0 }, der = { 0 };
+    size_t count = 0;
+    for (; pem_next_certificate(&pem, &der); count++) {
+        char alias[32];
+        put_number(&entries, JKS_TRUSTED_CERTIFICATE, 4);
+        put_counted(&entries, 2, alias, (size_t)snprintf(alias, sizeof alias, "root%zu", count));
+        put_number(&entries, 0, 8); /* the date */
+        put_counted(&entries, 2, "X.509", 5);
+        put_counted(&entries, 4, der.data, der.len);
+    }
+    put_number(out, JKS_MAGIC, 4);
+    put_number(out, JKS_VERSION, 4);
+    put_number(out, count, 4);
+    buf_add(out, entries.data, entries.len);
+
+    uint8_t checksum[SHA1_DIGEST_SIZE];
+    struct sha1_ctx hash;
+    sha1_init(&hash);
+    sha1_update(&hash, sizeof preamble - 1, (const uint8_t *)preamble);
+    sha1_update(&hash, out->len, (const uint8_t *)out->data);
+    sha1_digest(&hash, sizeof checksum, checksum);
+    buf_add(out, checksum, sizeof checksum);
+}
+
+static int save(const char *dir, const char *name, const struct buf *bytes, struct err *err)
+{
+    AUTO_BUF struct buf path = { 0 };
+    buf_printf(&path, "%s/%s", dir, name);
+    AUTO_FD int fd = open(path.data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
+    return fd < 0 || fd_write_all(fd, bytes->data, bytes->len) < 0
+               ? err_sys(err, "write %s", path.data)
+               : 0;
+}
+
+/* Only certificates are copied: a PEM file may hold a key beside them. */
+static void put_certificates(struct buf *out, const char *pem)
+{
+    size_t len;
+    for (const char *block; (block = pem_next_block(&pem, &len));) {
+        buf_add(out, block, len);
+        buf_putc(out, '\n');
+    }
+}
+
+int bundle_write(const struct masking_job *job, const char *ca_cert, struct err *err)
+{
+    AUTO_BUF struct buf roots = { 0 }, bundle = { 0 }, java = { 0 };
+    if (root_files_read(&job->tls, &roots, err) < 0)
+        return err_result(err);
+    put_certificates(&bundle, ca_cert);
+    put_certificates(&bundle, buf_str(&roots));
+    put_java_store(&java, buf_str(&bundle));
+    if (save(job->dir, MASKING_BUNDLE, &bundle, err) < 0)
+        return err_result(err);
+    return save(job->dir, MASKING_JAVA_STORE, &java, err);
+}

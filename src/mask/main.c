@@ -1,0 +1,60 @@
+/* cordon-mask: reads the real credentials and makes their stand-ins, before the sandbox starts.
+ *
+ * Trust: a program of its own, so that no secret passes through the memory of the supervisor,
+ * which the sandbox's first process inherits. It reads only what trusted settings name. */
+#include "base/fd.h"
+#include "ipc/message.h"
+#include "mask/authority.h"
+#include "mask/bundle.h"
+#include "mask/replace.h"
+
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum {
+    SECONDS_MAX = 10 /* PCRE2 limits each attempt at a match, not their sum */
+};
+
+static int carry_out(struct arena *arena, const struct masking_job *job, struct err *err)
+{
+    struct vault vault = { 0 };
+    struct masking_outcomes outcomes = { 0 };
+    vec_each (rule, &job->masks) {
+        struct masking_outcome outcome;
+        if (replace_secrets(arena, rule, &vault, &outcome, err) < 0)
+            return err_result(err);
+        vec_push(arena, &outcomes, outcome);
+    }
+    if (job->tls.terminate && (authority_prepare(arena, &job->tls, &vault, err) < 0 ||
+                               bundle_write(job, vault.ca_cert, err) < 0))
+        return err_result(err);
+
+    AUTO_FD int shown = masking_outcomes_write(&outcomes, err);
+    AUTO_FD int hidden = shown < 0 ? -1 : vault_write(&vault, err);
+    if (hidden < 0)
+        return err_result(err);
+    return message_send(MASKING_FD,
+                        &(struct message){ MSG_MASKED, .fds = { shown, hidden }, .fd_count = 2 });
+}
+
+int main(void)
+{
+    prctl(PR_SET_DUMPABLE, 0);
+    alarm(SECONDS_MAX);
+    struct message message;
+    struct message_space space;
+    if (message_receive(MASKING_FD, &message, &space) <= 0 || message.type != MSG_MASK) {
+        fputs("cordon-mask: cordon starts this program itself\n", stderr);
+        return EXIT_CANNOT_START;
+    }
+    AUTO_ARENA struct arena arena = { 0 };
+    struct masking_job job;
+    struct err err = { 0 };
+    if (masking_job_read(&arena, message.fds[0], &job, &err) == 0 &&
+        carry_out(&arena, &job, &err) == 0)
+        return 0;
+    message_send(MASKING_FD, &(struct message){ MSG_FAILED, .num = { (uint64_t)err.code },
+                                                .text = { err.text } });
+    return EXIT_CANNOT_START;
+}

@@ -1,0 +1,16 @@
+/* stand_in: make up what the command sees for one secret, and record the pair in the vault. */
+#pragma once
+
+#include "ipc/vault.h"
+
+struct masker {
+    struct arena *arena;
+    struct vault *vault;
+    const struct mask_rule *rule;
+    size_t first; /* the first of the vault's secrets that this rule added */
+};
+
+/* "fake_value_<uuid>", padded to the secret's length. One secret has one stand-in under a rule. */
+const char *stand_in_plain(struct masker *masker, const char *secret);
+/* A well-formed JWT. NULL if `token` is not one, or has none of the rule's claims. */
+const char *stand_in_jwt(struct masker *masker, const char *token);
