@@ -25,6 +25,8 @@ static const struct command {
       "the verdict for a read, write, connect or env" },
     { "status", command_status, OPTIONS_POLICY, "status", "the policy in force, entry by entry" },
     { "lint", command_lint, OPTIONS_POLICY, "lint", "mistakes in the settings, with their fixes" },
+    { "verify", command_verify, OPTIONS_POLICY | OPTIONS_VERIFY, "verify [LINE...]",
+      "try the policy in a real sandbox" },
     { "log", command_log, OPTIONS_PERIOD | OPTIONS_LOG, "log", "past runs and what was blocked" },
     { "stats", command_stats, OPTIONS_PERIOD, "stats", "how often commands hit the boundary" },
     { "init", command_init, OPTIONS_POLICY | OPTIONS_CHANGE | OPTIONS_INIT, "init",

@@ -47,7 +47,7 @@ static const struct flag {
 
     { "--session", "ID", OPTIONS_RUN, VALUE, FIELD(session),
       "share loopback, approvals and background processes" },
-    { "--isolation", "TIER", OPTIONS_RUN, VALUE, FIELD(isolation),
+    { "--isolation", "TIER", OPTIONS_RUN | OPTIONS_VERIFY, VALUE, FIELD(isolation),
       "auto, full, no-namespaces or no-broker" },
     { "--report", "FILE", OPTIONS_RUN, VALUE, FIELD(report), "write the run's record as JSON" },
     { "--trace", NULL, OPTIONS_RUN, SWITCH, FIELD(trace), "also report denied reads" },

@@ -58,6 +58,7 @@ enum option_group {
     OPTIONS_PERIOD = 1 << 11, /* which past runs */
     OPTIONS_LOG = 1 << 12,
     OPTIONS_INIT = 1 << 13,
+    OPTIONS_VERIFY = 1 << 14,
 };
 
 int options_parse(struct arena *arena, char **argv, unsigned groups, struct options *out,
