@@ -9,6 +9,7 @@
 typedef int command_fn(struct arena *arena, const struct options *options, struct err *err);
 
 command_fn command_allow;
+command_fn command_doctor;
 command_fn command_init;
 command_fn command_line;
 command_fn command_lint;

@@ -40,10 +40,8 @@ int launch_begin(struct launch *launch, const struct settings *settings,
     report->line = line;
     report->placement = "sandbox";
     *launch = (struct launch){ settings, options, report, .report_file = -1 };
-    if (options->isolation && !tier_parse(options->isolation, &launch->tier))
-        return err_set(err, EINVAL,
-                       "--isolation: \"%s\" is not auto, full, no-namespaces or no-broker",
-                       options->isolation);
+    if (tier_parse(options->isolation, &launch->tier, err) < 0)
+        return err_result(err);
     if (options->report && (launch->report_file = open_report(settings, options->report, err)) < 0)
         return err_result(err);
     if (!options->quiet)
@@ -66,6 +64,7 @@ int launch_sandboxed(struct launch *launch, const char *const *argv, struct err 
         .tier = launch->tier,
         .trace = launch->options->trace,
         .session = launch->options->session,
+        .tells_tier = !launch->options->quiet,
         .is_tracked = is_tracked,
     };
     return sandbox_run(&request, launch->report, err);

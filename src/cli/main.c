@@ -27,6 +27,8 @@ static const struct command {
     { "lint", command_lint, OPTIONS_POLICY, "lint", "mistakes in the settings, with their fixes" },
     { "verify", command_verify, OPTIONS_POLICY | OPTIONS_VERIFY, "verify [LINE...]",
       "try the policy in a real sandbox" },
+    { "doctor", command_doctor, OPTIONS_POLICY | OPTIONS_VERIFY, "doctor",
+      "what this host can enforce, and how to get the rest" },
     { "log", command_log, OPTIONS_PERIOD | OPTIONS_LOG, "log", "past runs and what was blocked" },
     { "stats", command_stats, OPTIONS_PERIOD, "stats", "how often commands hit the boundary" },
     { "init", command_init, OPTIONS_POLICY | OPTIONS_CHANGE | OPTIONS_INIT, "init",

@@ -18,6 +18,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    YAMA_DESCENDANTS = 1,
+    YAMA_BY_CAPABILITY = 2,
+};
+
 struct init {
     const struct plan *plan;
     const struct init_links *links;
@@ -120,6 +125,14 @@ static int apply_landlock(struct init *init, struct err *err)
     return landlock_confine_broker(init->plan, err);
 }
 
+/* Yama can forbid the broker to read a call's arguments, and then every change would fail. */
+static int check_tracing(struct init *init, struct err *err)
+{
+    long highest = init->plan->tier == TIER_FULL ? YAMA_BY_CAPABILITY : YAMA_DESCENDANTS;
+    long scope = plan_has(init->plan, TRAIT_BROKER) ? tier_sysctl("kernel/yama/ptrace_scope") : 0;
+    return scope > highest ? err_set(err, EPERM, "kernel.yama.ptrace_scope is %ld", scope) : 0;
+}
+
 static int start_broker(struct init *init, struct err *err)
 {
     const struct init_links *links = init->links;
@@ -146,6 +159,7 @@ static const struct step {
     { leave_supervisor, false, 0 },
     { detach_mounts, true, LACK_NAMESPACES },
     { configure_network, true, LACK_NAMESPACES },
+    { check_tracing, false, LACK_BROKER },
     { send_sockets, false, 0 },
     { await_ids, false, 0 },
     { mount_proc, true, LACK_FRESH_PROC },

@@ -48,3 +48,8 @@ static inline bool plan_has(const struct plan *plan, unsigned traits)
 {
     return plan->traits & traits;
 }
+
+static inline struct confinement plan_confinement(const struct plan *plan)
+{
+    return (struct confinement){ plan->tier, plan->traits, .landlock_abi = plan->landlock_abi };
+}

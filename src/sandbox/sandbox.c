@@ -3,10 +3,14 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "sandbox/plan.h"
+#include "sandbox/proxy_link.h"
+#include "sandbox/remedy.h"
 #include "sandbox/scratch.h"
+#include "sandbox/shortfall.h"
 #include "sandbox/supervisor.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 /* The strongest tier that needs nothing of `lacks`, or TIER_AUTO if there is none. */
 static enum tier best_tier(const struct sandbox_request *request, unsigned lacks)
@@ -26,32 +30,70 @@ static enum tier best_tier(const struct sandbox_request *request, unsigned lacks
     return TIER_AUTO;
 }
 
+/* Returns the status, or a negative errno and perhaps what the host lacks. */
+static int attempt(const struct sandbox_request *request, enum tier tier, unsigned *lacks,
+                   struct confinement *confinement, struct report *report, struct err *err)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_FD int runtime = scratch_prepare(&request->policy->places, err);
+    struct plan plan;
+    struct outcome outcome;
+    if (runtime < 0 || plan_make(&arena, request, tier, *lacks, &plan, err) < 0 ||
+        shortfall_check(&plan, err) < 0)
+        return err_result(err);
+    int result = supervisor_run(&plan, request, runtime, report, &outcome, err);
+    if (result < 0 && outcome.status == EXIT_CANNOT_START) {
+        if (!(outcome.lack & ~*lacks))
+            return err_wrap(err, "set up the sandbox");
+        *lacks |= outcome.lack;
+        return result;
+    }
+    if (result < 0)
+        text_warn("%s", err->text);
+    if (request->tells_tier)
+        shortfall_tell(&plan, report);
+    *confinement = plan_confinement(&plan);
+    report->isolation = tier_name(tier);
+    return outcome.status;
+}
+
+static int no_tier(const struct sandbox_request *request, const struct confinement *first,
+                   const char *causes, struct err *err)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    return err_set(err, EOPNOTSUPP, "this host cannot give %s isolation (%s). To fix: %s",
+                   request->tier == TIER_AUTO ? "any" : tier_name(request->tier), causes,
+                   remedy_for(&arena, first->first_lack, first->first_cause.code));
+}
+
 int sandbox_run(const struct sandbox_request *request, struct report *report, struct err *err)
 {
-    AUTO_FD int runtime = scratch_prepare(&request->policy->places, err);
-    if (runtime < 0)
-        return runtime;
-
     AUTO_BUF struct buf causes = { 0 };
-    unsigned lacks = 0;
-    for (enum tier tier; (tier = best_tier(request, lacks)) != TIER_AUTO;) {
-        AUTO_ARENA struct arena arena = { 0 };
-        struct plan plan;
-        struct outcome outcome;
-        if (plan_make(&arena, request, tier, lacks, &plan, err) < 0)
-            return err_result(err);
-        int result = supervisor_run(&plan, request, runtime, report, &outcome, err);
-        if (result == 0 || outcome.status != EXIT_CANNOT_START) {
-            report->isolation = tier_name(tier);
-            if (result < 0)
-                text_warn("%s", err->text);
-            return outcome.status;
-        }
-        if (!(outcome.lack & ~lacks))
-            return err_wrap(err, "set up the sandbox");
-        lacks |= outcome.lack;
-        buf_printf(&causes, "%s%s", causes.len ? "; " : "", err->text);
-    }
-    return err_set(err, EOPNOTSUPP, "this host cannot give %s isolation (%s); see cordon doctor",
-                   request->tier == TIER_AUTO ? "any" : tier_name(request->tier), buf_str(&causes));
+    struct confinement got = { 0 }, first = { 0 };
+    unsigned lacks = 0, known;
+    int status;
+    do {
+        enum tier tier = best_tier(request, known = lacks);
+        status = tier == TIER_AUTO ? no_tier(request, &first, buf_str(&causes), err)
+                                   : attempt(request, tier, &lacks, &got, report, err);
+        if (lacks != known)
+            buf_printf(&causes, "%s%s", known ? "; " : "", err->text);
+        if (lacks && !known)
+            first = (struct confinement){ .first_lack = lacks, .first_cause = *err };
+    } while (lacks != known);
+
+    got.first_lack = first.first_lack;
+    got.first_cause = first.first_cause;
+    if (request->confinement)
+        *request->confinement = got;
+    return status;
+}
+
+int sandbox_check_installation(struct err *err)
+{
+    AUTO_BUF struct buf proxy = { 0 };
+    if (proxy_link_program(&proxy, err) < 0)
+        return err_result(err);
+    return access(proxy.data, X_OK) < 0 ? err_sys(err, "no host can be reached: %s", proxy.data)
+                                        : 0;
 }

@@ -10,7 +10,9 @@ struct sandbox_request {
     const char *program; /* NULL: argv[0], found on PATH */
     enum tier tier;
     bool trace;
-    const char *session; /* optional */
+    bool tells_tier; /* the report will be read, so a lesser tier is named in it, once */
+    struct confinement *confinement; /* optional; filled in */
+    const char *session;             /* optional */
     /* The program's standard streams. NULL gives it this process's, which then lets go of its
      * input and output, so that the program alone decides when they close. */
     const int *streams;
@@ -20,3 +22,6 @@ struct sandbox_request {
 
 /* Returns the program's status as a shell gives it, or a negative errno if nothing ran. */
 int sandbox_run(const struct sandbox_request *request, struct report *report, struct err *err);
+
+/* Whether the programs that a run may need are where cordon looks for them. */
+int sandbox_check_installation(struct err *err);

@@ -1,9 +1,13 @@
 #include "sandbox/tier.h"
 
+#include "base/fd.h"
 #include "base/mem.h"
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
 
 static const char *const names[] = {
     [TIER_AUTO] = "auto",
@@ -17,14 +21,13 @@ const char *tier_name(enum tier tier)
     return names[tier];
 }
 
-bool tier_parse(const char *name, enum tier *out)
+int tier_parse(const char *name, enum tier *out, struct err *err)
 {
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (text_is(name, names[i])) {
-            *out = (enum tier)i;
-            return true;
-        }
-    return false;
+    for (*out = TIER_AUTO; *out < COUNT(names); (*out)++)
+        if (!name || text_is(name, names[*out]))
+            return 0;
+    return err_set(err, EINVAL, "--isolation: \"%s\" is not auto, full, no-namespaces or no-broker",
+                   name);
 }
 
 bool tier_error_is_lack(int error)
@@ -32,4 +35,12 @@ bool tier_error_is_lack(int error)
     /* ENOSPC is a namespace limit of zero, and EBUSY someone else's listener. */
     return error == EPERM || error == EACCES || error == ENOSYS || error == EINVAL ||
            error == EOPNOTSUPP || error == ENOSPC || error == EBUSY;
+}
+
+long tier_sysctl(const char *name)
+{
+    char path[96], text[24] = "";
+    snprintf(path, sizeof path, "/proc/sys/%s", name);
+    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strtol(text, NULL, 10) : -1;
 }

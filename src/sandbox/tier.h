@@ -12,7 +12,8 @@ enum tier {
 };
 
 const char *tier_name(enum tier tier);
-bool tier_parse(const char *name, enum tier *out);
+/* The value of --isolation; NULL is "auto". */
+int tier_parse(const char *name, enum tier *out, struct err *err);
 
 /* What a failed set-up showed the host to be without. Any other failure ends the run. */
 enum lack {
@@ -23,3 +24,15 @@ enum lack {
 
 /* Whether the error means that the host forbids or lacks a feature, rather than a passing fault. */
 bool tier_error_is_lack(int error);
+
+/* The number in a file under /proc/sys, or -1. */
+long tier_sysctl(const char *name);
+
+/* How a run was confined, and why not better. */
+struct confinement {
+    enum tier tier;
+    unsigned traits;
+    int landlock_abi;
+    unsigned first_lack; /* what stopped the first attempt, or 0 */
+    struct err first_cause;
+};

@@ -2,8 +2,23 @@ import pytest
 from world import World
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*names): guarantees, as cordon doctor names them")
+
+
+@pytest.fixture(scope="session")
+def doctor():
+    return World().query("doctor")
+
+
 @pytest.fixture
-def w():
+def w(request, doctor):
+    guarantees = {each["name"]: each for each in doctor["guarantees"]}
+    for marker in request.node.iter_markers("needs"):
+        for name in marker.args:
+            if not guarantees[name]["held"]:
+                pytest.skip(f"{name}: {guarantees[name]['detail']}")
     world = World()
+    world.enter_tier(doctor)
     yield world
     world.close()

@@ -1,11 +1,12 @@
 #!/usr/bin/python3
 """Runs the end-to-end tests in a world of their own.
 
-    tests/e2e/run.py [--build DIR] [--as-user] [PYTEST ARGUMENTS]
+    tests/e2e/run.py [--build DIR] [--as-user] [--tier TIER] [--landlock-abi N] [PYTEST ARGUMENTS]
 
 The suite gets private mount and network namespaces: a copy-on-write /etc, an empty /home, /srv,
 /tmp and /var/cache, and a loopback that also answers for the documentation address ranges.
-With --as-user, root first becomes an ordinary user.
+With --as-user, root first becomes an ordinary user. --tier runs every sandbox in that tier, and
+--landlock-abi as on an older kernel; tests that need a guarantee which is then lost are skipped.
 """
 import argparse
 import os
@@ -44,6 +45,7 @@ def run_suite(scratch, options, pytest_arguments):
     kept = {name: value for name, value in os.environ.items() if name.startswith("CORDON_TEST_")}
     os.environ.clear()
     os.environ.update(kept, PATH="/usr/bin:/bin:/usr/sbin:/sbin", LANG="C.UTF-8")
+    os.environ.update(CORDON_TEST_TIER=options.tier, CORDON_TEST_ABI=options.landlock_abi)
     os.umask(0o022)
     os.chdir(namespaces.TREES / "source/tests/e2e")
     sys.path[0] = os.getcwd()
@@ -55,6 +57,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--build", type=Path, default=SOURCE / "build")
     parser.add_argument("--as-user", action="store_true")
+    parser.add_argument("--tier", default="auto")
+    parser.add_argument("--landlock-abi", default="")
     options, pytest_arguments = parser.parse_known_args()
 
     scratch = Path(tempfile.mkdtemp(prefix="cordon-test-", dir="/var/tmp"))

@@ -49,8 +49,19 @@ class World:
         self.write("~/.gitconfig",
                    "[user]\nname = U\nemail = u@example.test\n[init]\ndefaultBranch = main\n")
         self.env = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+        if os.environ["CORDON_TEST_ABI"]:
+            self.env["CORDON_LANDLOCK_ABI"] = os.environ["CORDON_TEST_ABI"]
         self.flags = []
         self.started = []
+
+    def enter_tier(self, doctor):
+        """Takes what `cordon doctor` found, and gets a lesser tier's one notice out of the way."""
+        self.tier = doctor["isolation"]
+        self.lost = {each["name"] for each in doctor["guarantees"] if not each["held"]}
+        if self.tier != "full":
+            self.ok(":")
+            for log in self.path("~/.local/state/cordon").glob("*.jsonl"):
+                log.unlink()
 
     def close(self):
         for process in self.started:
@@ -105,12 +116,23 @@ class World:
             defaults["stdin"] = subprocess.DEVNULL
         return {**defaults, **options, "env": {**self.env, **options.get("env", {})}}
 
+    @staticmethod
+    def _in_tier(argv):
+        """Adds the suite's tier to a call of cordon that makes a sandbox and names none."""
+        words, tier = [os.fspath(word) for word in argv], os.environ["CORDON_TEST_TIER"]
+        if tier == "auto" or words[0] != str(CORDON) or "--isolation" in words or len(words) < 2:
+            return argv
+        at = 2 if words[1] in ("run", "verify", "doctor") else 1
+        if at == 1 and not (words[1].startswith("-") and "-c" in words):
+            return argv
+        return [*argv[:at], "--isolation", tier, *argv[at:]]
+
     def execute(self, argv, **options):
-        return subprocess.run(argv, **{"timeout": 60, **self._options(options)})
+        return subprocess.run(self._in_tier(argv), **{"timeout": 60, **self._options(options)})
 
     def spawn(self, argv, **options):
         """Starts a program that is killed, by id, when the test ends."""
-        self.started.append(subprocess.Popen(argv, **self._options(options)))
+        self.started.append(subprocess.Popen(self._in_tier(argv), **self._options(options)))
         return self.started[-1]
 
     def host(self, line, **options):
