@@ -63,6 +63,13 @@ add_executable(cordon src/cli/main.c)
 target_link_libraries(cordon PRIVATE cordon_cli)
 install(TARGETS cordon)
 
+# The same program, which goes by its name.
+foreach(name cordon-shell cordon-srt)
+    file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+    file(CREATE_LINK cordon ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name} SYMBOLIC)
+    install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name} TYPE BIN)
+endforeach()
+
 # Programs that cordon starts only for the runs that need their libraries.
 foreach(helper proxy mask)
     add_executable(cordon-${helper} src/${helper}/main.c)

@@ -139,5 +139,5 @@ const char *agent_scratch(const struct agent *agent, const struct settings *sett
         if ((*c & 0xc0) != 0x80)
             buf_putc(&project, (char)(isalnum((unsigned char)*c) ? *c : '-'));
     return arena_printf(settings->arena, "%s/%s/%s/scratchpad",
-                        path_parent(settings->arena, places->temp), project.data, session);
+                        path_parent(settings->arena, places->runtime), project.data, session);
 }

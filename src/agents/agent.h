@@ -5,6 +5,12 @@
 
 #define AGENT_NAMES "claude, codex, gemini or cursor"
 
+/* What the model is told after a denial. */
+#define AGENT_ADVICE                                                                               \
+    "the sandbox blocked this on purpose, so do not look for a way around it. Stay within what "   \
+    "is allowed if the task can be done there; if not, ask the user to run the fix in their own "  \
+    "terminal, since it has no effect from here"
+
 enum hook_dialect {
     DIALECT_CLAUDE, /* also Codex's */
     DIALECT_GEMINI,

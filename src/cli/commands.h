@@ -15,6 +15,7 @@ command_fn command_line;
 command_fn command_lint;
 command_fn command_log;
 command_fn command_mode;
+command_fn command_prefix;
 command_fn command_run;
 command_fn command_stats;
 command_fn command_status;
@@ -24,3 +25,6 @@ command_fn command_hook;
 command_fn command_verify;
 command_fn command_version;
 command_fn command_why;
+
+/* cordon-srt, which has a command line of its own. */
+int command_srt(struct arena *arena, char **args, struct err *err);

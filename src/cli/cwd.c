@@ -54,11 +54,14 @@ int cwd_note_begin(const struct settings *settings, bool on_host, struct cwd_not
 
 const char *cwd_note_script(struct arena *arena, const struct cwd_note *note, const char *script)
 {
-    AUTO_BUF struct buf path = { 0 };
+    AUTO_BUF struct buf path = { 0 }, quoted = { 0 };
+    wrap_word(&quoted, script);
     wrap_word(&path, path_join(arena, note->dir, note->name));
-    /* With stderr closed off, a `set -x` in the script does not show these commands. */
-    return arena_printf(arena, "%s\n{ set -- $?; builtin pwd -P >| %s || :; exit $1; } 2>/dev/null",
-                        script, path.data);
+    /* Through eval, an open here-document or a last backslash cannot take in what follows. With
+     * stderr closed off, a `set -x` in the script does not show these commands. */
+    return arena_printf(
+        arena, "eval -- %s; { set -- $?; builtin pwd -P >| %s || :; exit $1; } 2>/dev/null",
+        quoted.data, path.data);
 }
 
 const char *cwd_note_take(struct arena *arena, const struct cwd_note *note)
@@ -92,8 +95,6 @@ int cwd_link_write(const struct settings *settings, const char *name, const char
                    struct err *err)
 {
     const char *path = cwd_link_path(settings, name);
-    if (strchr(name, '/'))
-        return err_set(err, EINVAL, "--cwd-link takes a name, not a path");
     remove_old_links(settings->policy.places.runtime);
     unlink(path);
     return symlink(dir, path) < 0 ? err_sys(err, "create %s", path) : 0;

@@ -128,7 +128,7 @@ int host_run(const char *const *argv, struct err *err)
 
     sigprocmask(SIG_SETMASK, &before, NULL);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
-        execv(argv[0], (char *const *)argv);
+        execv(HOST_SHELL, (char *const *)argv);
     text_warn("start %s: %s", argv[0], strerror(errno));
     _exit(EXIT_CANNOT_START);
 }

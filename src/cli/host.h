@@ -13,5 +13,6 @@
 int host_guard_path(struct arena *arena, const struct policy *policy,
                     const struct line_decision *decision, struct strings *dropped, struct err *err);
 
-/* Waits for the program, passing signals on. Returns its status as a shell would give it. */
+/* Runs HOST_SHELL and waits for it, passing signals on. Returns its status as a shell would give
+ * it. */
 int host_run(const char *const *argv, struct err *err);

@@ -1,5 +1,6 @@
 /* main: find the subcommand, read its flags, and print what went wrong. */
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/hook.h"
@@ -45,6 +46,13 @@ static const struct command {
     /* clang-format on */
 };
 
+static const struct command prefix = { "shell", command_prefix, OPTIONS_POLICY | OPTIONS_RUN,
+                                       "shell SCRIPT", "the program for CLAUDE_CODE_SHELL_PREFIX" };
+
+enum {
+    EXIT_SRT_ERROR = 1
+};
+
 static const struct command *find(const char *name)
 {
     for (size_t i = 0; i < COUNT(commands); i++)
@@ -56,7 +64,8 @@ static const struct command *find(const char *name)
 static void print_help(const struct command *command)
 {
     if (*command->name) {
-        printf("cordon %s: %s\n", command->usage, command->summary);
+        printf("cordon%c%s: %s\n", command == &prefix ? '-' : ' ', command->usage,
+               command->summary);
     } else {
         puts("cordon: a sandbox for the shell commands of coding agents\n\nCommands:");
         for (size_t i = 0; i < COUNT(commands); i++)
@@ -75,6 +84,17 @@ static int fill_closed_streams(struct err *err)
     return 0;
 }
 
+static int start(struct arena *arena, const struct command *command, char **args, struct err *err)
+{
+    struct options options;
+    if (options_parse(arena, args, command->groups, &options, err) < 0)
+        return err_result(err);
+    if (!options.help)
+        return command->run(arena, &options, err);
+    print_help(command);
+    return 0;
+}
+
 static int dispatch(struct arena *arena, char **args, struct err *err)
 {
     if (!*args)
@@ -86,28 +106,27 @@ static int dispatch(struct arena *arena, char **args, struct err *err)
         command = find("");
     if (!command)
         return err_set(err, EINVAL, "unknown command \"%s\"; see cordon --help", *args);
-
-    struct options options;
-    if (options_parse(arena, args, command->groups, &options, err) < 0)
-        return err_result(err);
-    if (!options.help)
-        return command->run(arena, &options, err);
-    print_help(command);
-    return 0;
+    return start(arena, command, args, err);
 }
 
 int main(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = { 0 };
     struct err err = { 0 };
+    /* The other programs are links to this one. A link called srt stands in for the original. */
+    const char *name = argc > 0 ? path_leaf(argv[0]) : "";
+    bool is_srt = text_among(name, "cordon-srt srt");
+    char **args = argv + (argc > 0);
 
     int status = fill_closed_streams(&err);
     if (status == 0)
-        status = dispatch(&arena, argv + (argc > 0), &err);
+        status = is_srt                          ? command_srt(&arena, args, &err)
+                 : text_is(name, "cordon-shell") ? start(&arena, &prefix, args, &err)
+                                                 : dispatch(&arena, args, &err);
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = err_sys(&err, "write to standard output");
     if (status >= 0)
         return status;
     text_warn("%s", err.text);
-    return argc > 0 && hook_is_called(argv + 1) ? EXIT_HOOK_BLOCKS : EXIT_CANNOT_START;
+    return is_srt ? EXIT_SRT_ERROR : hook_is_called(args) ? EXIT_HOOK_BLOCKS : EXIT_CANNOT_START;
 }

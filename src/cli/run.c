@@ -1,4 +1,5 @@
 /* cordon run: a program in the sandbox, with its arguments untouched and no command rules. */
+#include "agents/profile.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/launch.h"
@@ -21,7 +22,10 @@ int command_run(struct arena *arena, const struct options *options, struct err *
 
     struct settings settings;
     struct launch launch;
-    if (cli_load(arena, options, &settings, err) < 0 ||
+    const struct agent *agent = NULL;
+    if ((options->agent && agent_find(options->agent, &agent, err) < 0) ||
+        cli_load(arena, options, &settings, err) < 0 ||
+        (agent && profile_apply(&settings, agent, err) < 0) ||
         launch_begin(&launch, &settings, options, line.data, err) < 0)
         return err_result(err);
     int status = launch_sandboxed(&launch, argv.items, err);

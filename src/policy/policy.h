@@ -22,6 +22,7 @@ struct places {
     const char *project;
     const char *home;
     const char *temp;       /* the command's TMPDIR: one for each user and project */
+    const char *temp_named; /* optional: what TMPDIR says instead, under srt's variables */
     const char *runtime;    /* cordon's locks and sockets */
     const char *state;      /* trust records and the audit log */
     const char *cache;      /* optional: the tool caches that only sandboxed commands use */

@@ -25,10 +25,13 @@ static bool is_denied(const struct plan *plan, const char *assignment)
 void environment_build(struct plan *plan)
 {
     struct arena *arena = plan->arena;
+    const struct places *places = &plan->policy.places;
     struct strings *env = &plan->env;
     vec_push(arena, env, "SANDBOX_RUNTIME=1");
     if (!plan->policy.files.disabled)
-        vec_push(arena, env, arena_printf(arena, "TMPDIR=%s", plan->policy.places.temp));
+        vec_push(arena, env,
+                 arena_printf(arena, "TMPDIR=%s",
+                              places->temp_named ? places->temp_named : places->temp));
     proxy_env_add(arena, env);
     caches_add_env(arena, &plan->policy, env);
 

@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define SRT_TEMP "/tmp/claude"
+
 /* A relative value would make cordon's own files depend on the current directory. */
 static const char *absolute_variable(const char *name, const char *fallback)
 {
@@ -74,6 +76,17 @@ static void find_temp(struct settings *s)
     places->runtime = path_join(s->arena, own, "cordon-run");
 }
 
+/* srt opens /tmp/claude, whichever directory its variables name. If that is a link or another
+ * user's, cordon's own stays. */
+static void find_srt_temp(struct places *places)
+{
+    struct stat st;
+    if (lstat(SRT_TEMP, &st) < 0 ? errno == ENOENT : S_ISDIR(st.st_mode) && st.st_uid == geteuid())
+        places->temp = SRT_TEMP;
+    places->temp_named =
+        absolute_variable("CLAUDE_CODE_TMPDIR", absolute_variable("CLAUDE_TMPDIR", NULL));
+}
+
 static void find_repository(struct settings *s)
 {
     struct places *places = &s->policy.places;
@@ -91,6 +104,8 @@ int places_find(struct settings *s, const struct settings_request *request, stru
         return err_result(err);
     find_user_files(s);
     find_temp(s);
+    if (s->srt)
+        find_srt_temp(&s->policy.places);
     find_repository(s);
     return 0;
 }

@@ -1,0 +1,77 @@
+/* cordon-shell: the program for CLAUDE_CODE_SHELL_PREFIX. */
+#include "agents/prefix.h"
+
+#include "agents/profile.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "cli/commands.h"
+#include "cli/decide.h"
+#include "cli/line.h"
+#include "cli/load.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Claude Code has settled permission, so only what is denied in every mode is refused. */
+static struct line_decision decide(const struct settings *settings, const char *line)
+{
+    struct policy policy = settings->policy;
+    policy.mode = MODE_BYPASS;
+    struct line_request request = cli_line_request(settings->arena, line, false);
+    struct line_decision decision = policy_decide_line(settings->arena, &policy, &request);
+    if (decision.permission == VERDICT_ASK)
+        decision.permission = VERDICT_ALLOW;
+    return decision;
+}
+
+/* By a rename, which follows no link that a command has left under that name. */
+static void save_directory(const struct line_run *run, const char *file)
+{
+    struct arena *arena = run->launch.settings->arena;
+    const char *text = arena_printf(arena, "%s\n", run->end_dir);
+    AUTO_FD int dir = open(path_parent(arena, file), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int result = dir < 0 ? -errno : file_replace(dir, path_leaf(file), 0600, text, strlen(text));
+    if (result < 0)
+        report_notice(run->launch.report, "write %s: %s", file, strerror(-result));
+}
+
+static int run_tool_call(struct line_run *run, const struct prefix_call *call, struct err *err)
+{
+    run->decision = decide(run->launch.settings, call->line);
+    run->follows_cwd = true;
+    run->script = call->script;
+    /* The rest of the script defines functions and changes PATH, which the exclusion never saw. */
+    if (run->decision.on_host) {
+        run->script = call->line;
+        fd_release_streams(call->reads_input ? 0 : 1);
+    }
+    int status = line_carry_out(run, err);
+    if (run->end_dir)
+        save_directory(run, call->cwd_file);
+    return status;
+}
+
+int command_prefix(struct arena *arena, const struct options *given, struct err *err)
+{
+    if (given->operands.len != 1)
+        return err_set(err, EINVAL, "usage: cordon-shell [OPTIONS] SCRIPT");
+    const char *script = given->operands.items[0];
+    struct prefix_call call;
+    bool is_tool_call = prefix_recognise(arena, script, &call);
+
+    struct options options = *given;
+    options.project = given->project ? given->project : prefix_project(arena);
+    if (is_tool_call && !options.session)
+        options.session = agent_session(arena, getenv("CLAUDE_CODE_SESSION_ID"));
+    struct settings settings;
+    struct line_run run = { .decision.permission = VERDICT_ALLOW, .script = script };
+    if (agent_find("claude", &run.caller, err) < 0 || cli_load(arena, &options, &settings, err) < 0)
+        return err_result(err);
+    profile_apply_to_line(&settings, run.caller, options.session);
+    if (launch_begin(&run.launch, &settings, &options, is_tool_call ? call.line : script, err) < 0)
+        return err_result(err);
+    int status = is_tool_call ? run_tool_call(&run, &call, err) : line_carry_out(&run, err);
+    return status < 0 ? status : launch_end(&run.launch, status);
+}
