@@ -46,7 +46,7 @@ static void *read_answers(void *argument)
     struct message_space space;
     while (message_receive(inet->broker->config.proxy, &message, &space) > 0) {
         message_close_fds(&message);
-        if (message.type == MSG_CONNECTED)
+        if (message.type == MSG_CALL_DONE)
             answer(inet, message.num[0], message.num[1]);
     }
     pthread_mutex_lock(&inet->mutex);

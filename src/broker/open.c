@@ -7,6 +7,7 @@
 #include "broker/handlers.h"
 #include "broker/judge.h"
 #include "broker/naming.h"
+#include "broker/stand_ins.h"
 #include "broker/waiter.h"
 
 #include <errno.h>
@@ -149,6 +150,9 @@ static int open_existing(const struct call *call, struct place *place, const str
     if (type == S_IFCHR || type == S_IFBLK)
         return devices_open(call, place, flags, may_continue);
 
+    const struct stand_in *masked = stand_ins_find(call, place->path.data);
+    if (masked && !changes(flags))
+        return stand_ins_open(call, masked, flags);
     int result = changes(flags) ? judge_change(call, place) : 0;
     if (result == 0 && access != O_WRONLY)
         result = judge_read(call, place);

@@ -6,6 +6,7 @@
 #include "cli/load.h"
 #include "record/audit.h"
 #include "sandbox/sandbox.h"
+#include "settings/edit.h"
 #include "settings/git_index.h"
 
 #include <errno.h>
@@ -55,6 +56,23 @@ static bool is_tracked(const struct places *places, const char *path)
            git_index_tracks(places->git_dir, path_below(path, places->git_root)) != TRACKED_NO;
 }
 
+/* The user has said yes, so a rule that cannot be saved does not stop the connection. */
+static void save_host(void *context, const char *host)
+{
+    const struct launch *launch = context;
+    const struct settings *settings = launch->settings;
+    struct settings_request request = cli_request(launch->options);
+    struct edit edit = { KEY_ALLOW,
+                         .item = arena_printf(settings->arena, "WebFetch(domain:%s)", host) };
+    struct edit_result result;
+    struct err err;
+    if (settings_edit(settings->arena, &request, &edit, &result, &err) < 0)
+        report_notice(launch->report, "%s is not saved: %s", edit.item, err.text);
+    else
+        report_notice(launch->report, "saved %s in %s", edit.item,
+                      settings_show_path(settings, result.file));
+}
+
 int launch_sandboxed(struct launch *launch, const char *const *argv, struct err *err)
 {
     struct sandbox_request request = {
@@ -66,6 +84,8 @@ int launch_sandboxed(struct launch *launch, const char *const *argv, struct err 
         .session = launch->options->session,
         .tells_tier = !launch->options->quiet,
         .is_tracked = is_tracked,
+        .save_host = save_host,
+        .context = launch,
     };
     return sandbox_run(&request, launch->report, err);
 }

@@ -9,7 +9,7 @@
 #define MASKING_JAVA_STORE "ca-bundle.jks"
 
 enum {
-    MASKING_FD = 3 /* cordon-mask's channel to the supervisor */
+    MASKING_SECONDS_MAX = 10 /* PCRE2 limits each attempt at a match, not their sum */
 };
 
 struct masking_job {

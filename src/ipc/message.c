@@ -79,7 +79,8 @@ int message_receive(int channel, struct message *out, struct message_space *spac
     struct msghdr packet = {
         .msg_iov = &whole, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights
     };
-    *out = (struct message){ .fds = { -1, -1, -1, -1 } };
+    *out = (struct message){ 0 };
+    memset(out->fds, -1, sizeof out->fds);
     ssize_t len;
     /* ECONNRESET only says that the peer left without reading; what it sent is still queued. */
     do

@@ -15,7 +15,7 @@ enum message_type {
 
     /* init -> supervisor */
     MSG_FAILED,  /* nothing ran. num: errno, exit status, enum lack. text: why */
-    MSG_NETWORK, /* fds: the relay listener and the DNS stub's socket, both inside the sandbox */
+    MSG_NETWORK, /* see doors_send */
     MSG_STARTED, /* fds: the ends of the command's terminal, if it has one */
     MSG_STOPPED, /* num: the signal that stopped the command */
     MSG_EXITED,  /* num: wait status, whether background processes go on */
@@ -26,13 +26,16 @@ enum message_type {
 
     /* broker -> proxy */
     MSG_CONNECT, /* num: call id, port, whether the socket blocks. text: address. fds: the socket */
+    MSG_LISTENING, /* num: call id, port */
     /* proxy -> broker */
-    MSG_CONNECTED, /* num: call id, errno or 0 */
+    MSG_CALL_DONE, /* num: call id, errno or 0 */
+    /* proxy -> init, and back with the socket, if one could be made, in fds */
+    MSG_SOCKET, /* num: AF_INET or AF_INET6 for TCP, AF_NETLINK for listeners_find */
 
     /* supervisor -> proxy */
     MSG_CONFIG, /* fds: a file from proxy_config_write, and one from vault_write if any.
                  * A later one replaces the host lists */
-    MSG_SERVE,  /* num: the enum proxy_door of each descriptor. fds: those that the tier has */
+    MSG_SERVE,  /* see doors_send */
     MSG_ANSWER, /* num: enum host_answer, to the one open question */
     /* proxy -> supervisor */
     MSG_ASK, /* num: port. text: host */
@@ -45,9 +48,10 @@ enum message_type {
 };
 
 enum {
+    HELPER_CHANNEL_FD = 3, /* where cordon-proxy and cordon-mask find the supervisor */
     MESSAGE_NUMS = 4,
     MESSAGE_TEXTS = 5,
-    MESSAGE_FDS = 4,
+    MESSAGE_FDS = 8,
     MESSAGE_TEXT_MAX = 4500, /* longer texts are cut */
 };
 

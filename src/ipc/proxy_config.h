@@ -12,19 +12,7 @@
 #define PROXY_SOCKS_PORT 1080
 
 enum {
-    PROXY_CONTROL_FD = 3,    /* the proxy's channel to the supervisor */
-    PROXY_DRAIN_SECONDS = 5, /* after the command, to deliver what it had written */
-};
-
-/* What a descriptor in MSG_SERVE is. */
-enum proxy_door {
-    DOOR_BROKER,
-    DOOR_RELAY,
-    DOOR_DNS,
-    DOOR_NAMES, /* a session's memory file */
-    DOOR_HTTP,  /* without a broker, real listeners inside the sandbox */
-    DOOR_SOCKS,
-    DOOR_COUNT,
+    PROXY_DRAIN_SECONDS = 5 /* after the command, to deliver what it had written */
 };
 
 enum host_answer {

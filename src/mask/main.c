@@ -12,10 +12,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum {
-    SECONDS_MAX = 10 /* PCRE2 limits each attempt at a match, not their sum */
-};
-
 static int carry_out(struct arena *arena, const struct masking_job *job, struct err *err)
 {
     struct vault vault = { 0 };
@@ -34,17 +30,17 @@ static int carry_out(struct arena *arena, const struct masking_job *job, struct 
     AUTO_FD int hidden = shown < 0 ? -1 : vault_write(&vault, err);
     if (hidden < 0)
         return err_result(err);
-    return message_send(MASKING_FD,
+    return message_send(HELPER_CHANNEL_FD,
                         &(struct message){ MSG_MASKED, .fds = { shown, hidden }, .fd_count = 2 });
 }
 
 int main(void)
 {
     prctl(PR_SET_DUMPABLE, 0);
-    alarm(SECONDS_MAX);
+    alarm(MASKING_SECONDS_MAX);
     struct message message;
     struct message_space space;
-    if (message_receive(MASKING_FD, &message, &space) <= 0 || message.type != MSG_MASK) {
+    if (message_receive(HELPER_CHANNEL_FD, &message, &space) <= 0 || message.type != MSG_MASK) {
         fputs("cordon-mask: cordon starts this program itself\n", stderr);
         return EXIT_CANNOT_START;
     }
@@ -54,7 +50,7 @@ int main(void)
     if (masking_job_read(&arena, message.fds[0], &job, &err) == 0 &&
         carry_out(&arena, &job, &err) == 0)
         return 0;
-    message_send(MASKING_FD, &(struct message){ MSG_FAILED, .num = { (uint64_t)err.code },
-                                                .text = { err.text } });
+    message_send(HELPER_CHANNEL_FD, &(struct message){ MSG_FAILED, .num = { (uint64_t)err.code },
+                                                       .text = { err.text } });
     return EXIT_CANNOT_START;
 }

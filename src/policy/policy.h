@@ -92,10 +92,15 @@ enum sigv4_form {
     SIGV4_FORMS,
 };
 
+struct stand_in {
+    const char *path, *text;
+};
+
 struct credential_policy {
     struct strings files;       /* listed by name, denied or masked; the log is kept free of them */
     struct text_rules deny_env; /* denied files are in file_policy.deny_read */
     struct mask_rules masks;
+    struct VEC(struct stand_in) stand_ins; /* for masked files; only a run has them */
     bool plaintext_inject;
     struct VEC(struct aws_pair) aws_pairs;
     bool sigv4_passes[SIGV4_FORMS]; /* forwarded as it is, rather than refused */

@@ -41,7 +41,7 @@ struct call {
 static void reply(const struct call *call, int result)
 {
     message_send(call->proxy->intercept->broker,
-                 &(struct message){ MSG_CONNECTED, .num = { call->id, (uint64_t)-result } });
+                 &(struct message){ MSG_CALL_DONE, .num = { call->id, (uint64_t)-result } });
 }
 
 /* Our copy of the command's socket goes first, or the command could not close it. */

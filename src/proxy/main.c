@@ -1,6 +1,6 @@
 /* cordon-proxy: the sandbox's only way to the network. The supervisor starts it on first use. */
 #include "base/fd.h"
-#include "ipc/message.h"
+#include "ipc/doors.h"
 #include "proxy/admit.h"
 #include "proxy/confine.h"
 #include "proxy/hosts_file.h"
@@ -39,7 +39,7 @@ static int expect(int control, enum message_type type, struct message *out, stru
     return 0;
 }
 
-static int receive_setup(struct proxy *proxy, int doors[DOOR_COUNT], struct err *err)
+static int receive_setup(struct proxy *proxy, struct doors *doors, struct err *err)
 {
     struct message config, serve;
     if (expect(proxy->control, MSG_CONFIG, &config, err) < 0 ||
@@ -48,19 +48,16 @@ static int receive_setup(struct proxy *proxy, int doors[DOOR_COUNT], struct err 
         (config.fd_count > 1 && vault_read(&proxy->arena, config.fds[1], &proxy->vault, err) < 0))
         return err_result(err);
     message_close_fds(&config);
-    for (size_t door = 0; door < DOOR_COUNT; door++)
-        doors[door] = -1;
-    for (size_t i = 0; i < serve.fd_count; i++)
-        if (serve.num[i] < DOOR_COUNT)
-            doors[serve.num[i]] = serve.fds[i];
+    doors_take(&serve, doors);
     return 0;
 }
 
 /* Everything that reads a file is here, and nothing here reads a byte from the command. */
 static int prepare(struct proxy *proxy, struct err *err)
 {
-    int doors[DOOR_COUNT];
-    if (receive_setup(proxy, doors, err) < 0 || names_init(proxy, doors[DOOR_NAMES], err) < 0 ||
+    struct doors given = doors_none();
+    const int *doors = given.fds;
+    if (receive_setup(proxy, &given, err) < 0 || names_init(proxy, doors[DOOR_NAMES], err) < 0 ||
         resolver_init(proxy, err) < 0 || tls_init(proxy, err) < 0)
         return err_result(err);
     admit_init(proxy);
@@ -115,9 +112,9 @@ static void follow_supervisor(void *argument)
 
 int main(void)
 {
-    static struct proxy proxy = { .control = PROXY_CONTROL_FD };
+    static struct proxy proxy = { .control = HELPER_CHANNEL_FD };
     prctl(PR_SET_DUMPABLE, 0); /* before any secret is read */
-    closefrom(PROXY_CONTROL_FD + 1);
+    closefrom(HELPER_CHANNEL_FD + 1);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     /* Buffers come and go with every read, and must not cost a system call each time. */

@@ -41,11 +41,6 @@ static const char *cross_root_links(const struct confinement *c)
                                 : "each writable path is a mount of its own, so these give EXDEV";
 }
 
-static const char *masked_files(const struct confinement *c)
-{
-    return has(c, TRAIT_HOST_VIEW) ? "a masked file is denied instead" : NULL;
-}
-
 static const char *plain_tcp(const struct confinement *c)
 {
     return has(c, TRAIT_BROKER) ? NULL : "only tools that obey the proxy variables get out";
@@ -116,7 +111,6 @@ static const struct guarantee guarantees[] = {
     { "file-reports", "refused files and sockets are reported", file_reports, NULL },
     { "cross-root-links", "hard links and renames work between writable paths", cross_root_links,
       NULL },
-    { "masked-files", "a masked file is replaced by its stand-in", masked_files, NULL },
     { "plain-tcp", "DNS and plain TCP work for allowed hosts", plain_tcp, NULL },
     { "unix-sockets", "the command's own Unix sockets work, and those in allowUnixSockets",
       unix_sockets, NULL },

@@ -28,7 +28,7 @@ struct init {
     const struct init_links *links;
     int proc;
     int terminal_ends[TERMINAL_ENDS];
-    uint16_t dns_port;
+    struct netns network;
     struct command command;
 };
 
@@ -68,13 +68,11 @@ static int configure_network(struct init *init, struct err *err)
 
 static int send_sockets(struct init *init, struct err *err)
 {
-    struct message message = { .type = MSG_NETWORK };
-    if (netns_open_sockets(init->plan, message.fds, err) < 0)
+    struct doors doors = doors_none();
+    if (netns_open_doors(init->plan, &doors, &init->network, err) < 0)
         return err_result(err);
-    init->dns_port = netns_port_of(message.fds[NETNS_DNS]);
-    message.fd_count = message.fds[NETNS_SOCKS] < 0 ? NETNS_SOCKS : NETNS_SOCKETS;
-    int result = message_send(init->links->supervisor, &message);
-    message_close_fds(&message);
+    int result = doors_send(init->links->supervisor, MSG_NETWORK, &doors);
+    doors_close(&doors);
     return result < 0 ? err_set(err, -result, "the supervisor has gone") : 0;
 }
 
@@ -145,10 +143,15 @@ static int start_broker(struct init *init, struct err *err)
         .host_root = links->host_root,
         .lock = links->lock,
         .own_sockets = links->own_sockets,
-        .dns_port = init->dns_port,
+        .dns_port = init->network.dns_port,
     };
     return plan_has(init->plan, TRAIT_BROKER) ? broker_start(&config, &init->command.broker, err)
                                               : 0;
+}
+
+static int lend_sockets(struct init *init, struct err *err)
+{
+    return netns_lend_sockets(&init->network, err);
 }
 
 static const struct step {
@@ -169,6 +172,7 @@ static const struct step {
     { drop_privileges, false, 0 },
     { apply_landlock, false, LACK_BROKER },
     { start_broker, false, 0 },
+    { lend_sockets, true, 0 },
 };
 
 _Noreturn static void fail(const struct init *init, const struct err *err, int status,

@@ -4,32 +4,26 @@
  * Trust: every masked credential starts out denied, so whatever is not done here stays denied. */
 #pragma once
 
-#include "ipc/masking.h"
-#include "record/report.h"
+#include "sandbox/plan.h"
+#include "sandbox/trust_dir.h"
 
-struct plan;
-
-/* Starts as MASK_LINK_NONE, and stays so for a policy with no mask and no termination. */
 struct mask_link {
     struct arena arena;
-    struct masking_outcomes outcomes;
-    int vault;        /* for the proxy */
-    const char *path; /* of the directory that holds the bundles, or NULL */
-    int dir;          /* locked while the run lasts */
+    struct policy policy;           /* the request's, with the stand-ins for files */
+    struct strings variables;       /* NAME=VALUE, in place of the caller's */
+    struct sandbox_request request; /* the caller's, under `policy` */
+    int vault;                      /* for the proxy; or -1 */
+    pid_t pid; /* of cordon-mask, which is left to end while the sandbox starts */
+    struct trust_dir trust;
 };
 
-#define MASK_LINK_NONE                                                                             \
-    {                                                                                              \
-        .vault = -1, .dir = -1                                                                     \
-    }
 #define AUTO_MASK_LINK __attribute__((cleanup(mask_link_end)))
 
-/* Also wipes the masked variables from this process. `runtime` is places.runtime. */
-int mask_link_start(struct mask_link *link, const struct policy *policy, int runtime,
+/* Costs nothing for a policy with no mask and no termination. `link` needs mask_link_end even
+ * after a failure. `runtime` is places.runtime. */
+int mask_link_start(struct mask_link *link, const struct sandbox_request *request, int runtime,
                     struct report *report, struct err *err);
 void mask_link_end(struct mask_link *link);
 
-/* After the read denies are planned. */
-void mask_link_plan_files(const struct mask_link *link, struct plan *plan);
-/* Adds to the plan's own variables, which win over the caller's. */
-void mask_link_plan_variables(const struct mask_link *link, struct plan *plan);
+/* Completes a plan that was made from link->request. */
+void mask_link_plan(const struct mask_link *link, struct plan *plan);

@@ -1,6 +1,8 @@
 #include "sandbox/netns.h"
 
 #include "base/fd.h"
+#include "broker/waiter.h"
+#include "ipc/listeners.h"
 #include "ipc/proxy_config.h"
 
 #include <arpa/inet.h>
@@ -107,23 +109,59 @@ static int bind_stub(bool shared)
     return fd_move(&fd);
 }
 
-int netns_open_sockets(const struct plan *plan, int sockets[NETNS_SOCKETS], struct err *err)
-{
-    bool on_host = plan_has(plan, TRAIT_HOST_VIEW), shared = plan_has(plan, TRAIT_SESSION);
-    bool broker = plan_has(plan, TRAIT_BROKER);
-    uint16_t relay = !broker ? PROXY_HTTP_PORT : on_host || shared ? 0 : RELAY_PORT;
-    sockets[NETNS_RELAY] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, relay, false);
-    sockets[NETNS_DNS] = on_host ? bind_v4(SOCK_DGRAM, "127.0.0.1", 0, false) : bind_stub(shared);
-    sockets[NETNS_SOCKS] =
-        broker ? -1 : bind_v4(SOCK_STREAM, PROXY_ADDRESS, PROXY_SOCKS_PORT, false);
-    if (sockets[NETNS_RELAY] < 0 || sockets[NETNS_DNS] < 0 || (!broker && sockets[NETNS_SOCKS] < 0))
-        return err_sys(err, "open the proxy's sockets");
-    return 0;
-}
-
-uint16_t netns_port_of(int socket)
+static uint16_t port_of(int socket)
 {
     struct sockaddr_in6 where = { 0 };
     getsockname(socket, (struct sockaddr *)&where, &(socklen_t){ sizeof where });
     return ntohs(where.sin6_port);
+}
+
+static bool open_listeners(const struct plan *plan, int *doors)
+{
+    if (plan_has(plan, TRAIT_BROKER)) {
+        uint16_t port = plan_has(plan, TRAIT_HOST_VIEW | TRAIT_SESSION) ? 0 : RELAY_PORT;
+        return (doors[DOOR_RELAY] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, port, false)) >= 0;
+    }
+    doors[DOOR_HTTP] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, PROXY_HTTP_PORT, false);
+    doors[DOOR_SOCKS] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, PROXY_SOCKS_PORT, false);
+    return doors[DOOR_HTTP] >= 0 && doors[DOOR_SOCKS] >= 0;
+}
+
+int netns_open_doors(const struct plan *plan, struct doors *doors, struct netns *out,
+                     struct err *err)
+{
+    bool on_host = plan_has(plan, TRAIT_HOST_VIEW);
+    int stub = doors->fds[DOOR_DNS] = on_host ? bind_v4(SOCK_DGRAM, "127.0.0.1", 0, false)
+                                              : bind_stub(plan_has(plan, TRAIT_SESSION));
+    if (stub < 0 || !open_listeners(plan, doors->fds))
+        return err_sys(err, "open the proxy's sockets");
+    int ends[2] = { -1, -1 };
+    if (plan_has(plan, TRAIT_PUBLISH) && !on_host && message_pair(ends, err) < 0)
+        return err_result(err);
+    doors->fds[DOOR_INSIDE] = ends[0];
+    *out = (struct netns){ port_of(stub), ends[1] };
+    return 0;
+}
+
+static void *lend(void *argument)
+{
+    const struct netns *network = argument;
+    struct message request;
+    struct message_space space;
+    while (message_receive(network->lender, &request, &space) > 0) {
+        message_close_fds(&request);
+        int family = request.num[0] == AF_INET6 ? AF_INET6 : AF_INET;
+        AUTO_FD int fd = request.num[0] == AF_NETLINK
+                             ? listeners_open()
+                             : socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        message_send(network->lender,
+                     &(struct message){ MSG_SOCKET, .fds = { fd }, .fd_count = fd >= 0 });
+    }
+    return NULL;
+}
+
+int netns_lend_sockets(struct netns *network, struct err *err)
+{
+    errno = network->lender < 0 ? 0 : -waiter_thread(lend, network);
+    return errno ? err_sys(err, "start a thread") : 0;
 }

@@ -1,18 +1,19 @@
 /* netns: the command's network, and the sockets through which the proxy serves it. */
 #pragma once
 
+#include "ipc/doors.h"
 #include "sandbox/plan.h"
 
 /* In a new network namespace: brings up the loopback, and makes every address a local one. */
 int netns_configure(struct err *err);
 
-enum {
-    NETNS_RELAY, /* without a broker, the HTTP proxy's listener */
-    NETNS_DNS,
-    NETNS_SOCKS, /* only without a broker */
-    NETNS_SOCKETS,
+/* What init keeps. */
+struct netns {
+    uint16_t dns_port;
+    int lender; /* the other end of DOOR_INSIDE, or -1 */
 };
 
-/* Unused ones are -1. */
-int netns_open_sockets(const struct plan *plan, int sockets[NETNS_SOCKETS], struct err *err);
-uint16_t netns_port_of(int socket);
+int netns_open_doors(const struct plan *plan, struct doors *doors, struct netns *out,
+                     struct err *err);
+/* Starts the thread that answers on DOOR_INSIDE, if the run has one. */
+int netns_lend_sockets(struct netns *network, struct err *err);

@@ -3,67 +3,32 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "ipc/message.h"
 #include "ipc/proxy_config.h"
+#include "sandbox/helper.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-void proxy_link_init(struct proxy_link *link, const struct policy *policy, int broker_channel,
-                     int relay_listener, int dns_socket)
-{
-    *link = (struct proxy_link){
-        .policy = policy,
-        .broker_channel = broker_channel,
-        .relay_listener = relay_listener,
-        .dns_socket = dns_socket,
-        .http_listener = -1,
-        .socks_listener = -1,
-        .session_names = -1,
-        .vault = -1,
-        .control = -1,
-    };
-}
+enum {
+    FIRST_LOOK_NS = 50 * 1000 * 1000 /* a command that ends sooner has served nobody */
+};
 
-int proxy_link_program(struct buf *out, struct err *err)
+void proxy_link_init(struct proxy_link *link, const struct plan *plan,
+                     const struct sandbox_request *request, const struct message *network)
 {
-    char self[PATH_MAX];
-    ssize_t len = readlink("/proc/self/exe", self, sizeof self);
-    if (len < 0)
-        return err_sys(err, "read /proc/self/exe");
-    const char *slash = memrchr(self, '/', (size_t)len);
-    buf_printf(out, "%.*s/" CORDON_LIBEXEC "/cordon-proxy", slash ? (int)(slash - self) : 0, self);
-    return 0;
-}
-
-/* In a session of its own, so that Ctrl-C does not reach it, and with none of our variables. */
-static int spawn(struct proxy_link *link, int control, struct err *err)
-{
-    AUTO_BUF struct buf program = { 0 };
-    if (proxy_link_program(&program, err) < 0)
-        return err_result(err);
-
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, control, PROXY_CONTROL_FD);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-    posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-    char *argv[] = { "cordon-proxy", NULL }, *envp[] = { NULL };
-    errno = posix_spawn(&link->pid, program.data, &actions, &attributes, argv, envp);
-    int result = errno ? err_sys(err, "run %s", program.data) : 0;
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return result;
+    *link = (struct proxy_link){ plan,         request,     &plan->policy,
+                                 doors_none(), .timer = -1, .control = -1 };
+    doors_take(network, &link->doors);
+    if (link->doors.fds[DOOR_INSIDE] >= 0 && !plan_has(plan, TRAIT_BROKER)) {
+        link->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+        timerfd_settime(link->timer, 0, &(struct itimerspec){ .it_value.tv_nsec = FIRST_LOOK_NS },
+                        NULL);
+    }
 }
 
 static const char *first_set(const char *const *names)
@@ -78,10 +43,11 @@ static const char *first_set(const char *const *names)
 
 #define FIRST_SET(...) first_set((const char *const[]){ __VA_ARGS__, NULL })
 
-static int send_config(const struct proxy_link *link, struct err *err)
+static int send_config(const struct proxy_link *link, int vault, struct err *err)
 {
     struct proxy_config config = {
         .policy = *link->policy,
+        .can_ask = question_possible(link->policy),
         .http_proxy = FIRST_SET("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"),
         .https_proxy = FIRST_SET("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY",
                                  "all_proxy", "ALL_PROXY"),
@@ -90,23 +56,15 @@ static int send_config(const struct proxy_link *link, struct err *err)
     AUTO_FD int file = proxy_config_write(&config, err);
     if (file < 0)
         return file;
-    struct message policy = { MSG_CONFIG, .fds = { file, link->vault },
-                              .fd_count = link->vault < 0 ? 1 : 2 };
-    const int doors[DOOR_COUNT] = {
-        [DOOR_BROKER] = link->broker_channel, [DOOR_RELAY] = link->relay_listener,
-        [DOOR_DNS] = link->dns_socket,        [DOOR_NAMES] = link->session_names,
-        [DOOR_HTTP] = link->http_listener,    [DOOR_SOCKS] = link->socks_listener,
-    };
-    struct message serve = { .type = MSG_SERVE };
-    for (size_t door = 0; door < DOOR_COUNT && serve.fd_count < MESSAGE_FDS; door++) {
-        if (doors[door] >= 0) {
-            serve.num[serve.fd_count] = door;
-            serve.fds[serve.fd_count++] = doors[door];
-        }
-    }
-    if (message_send(link->control, &policy) < 0 || message_send(link->control, &serve) < 0)
-        return err_sys(err, "send the proxy its policy");
-    return 0;
+    struct message message = { MSG_CONFIG, .fds = { file, vault }, .fd_count = vault < 0 ? 1 : 2 };
+    return message_send(link->control, &message) < 0 ? err_sys(err, "send the proxy its policy")
+                                                     : 0;
+}
+
+int proxy_link_update(struct proxy_link *link, const struct policy *policy, struct err *err)
+{
+    link->policy = policy;
+    return link->control < 0 ? 0 : send_config(link, -1, err);
 }
 
 static int start(struct proxy_link *link, struct err *err)
@@ -116,25 +74,23 @@ static int start(struct proxy_link *link, struct err *err)
         return err_result(err);
     link->control = ends[0];
     AUTO_FD int theirs = ends[1];
-    if (send_config(link, err) < 0)
+    if (send_config(link, link->plan->vault, err) < 0)
         return err_result(err);
-    return spawn(link, theirs, err);
+    if (doors_send(link->control, MSG_SERVE, &link->doors) < 0)
+        return err_sys(err, "send the proxy its sockets");
+    return helper_spawn("cordon-proxy", theirs, (const char *[]){ NULL }, &link->pid, err);
 }
 
 /* From here on only the proxy holds these, so its end fails connects and lookups at once. */
 static void let_go(struct proxy_link *link)
 {
-    fd_drop(&link->broker_channel);
-    fd_drop(&link->relay_listener);
-    fd_drop(&link->dns_socket);
-    fd_drop(&link->http_listener);
-    fd_drop(&link->socks_listener);
-    fd_drop(&link->session_names);
-    fd_drop(&link->vault);
+    doors_close(&link->doors);
+    fd_drop(&link->timer);
 }
 
 static void stop(struct proxy_link *link)
 {
+    question_end(&link->question);
     fd_drop(&link->control);
     if (link->pid > 0) {
         kill(link->pid, SIGKILL);
@@ -143,8 +99,51 @@ static void stop(struct proxy_link *link)
     link->pid = 0;
 }
 
+static void answer(const struct proxy_link *link, enum host_answer answer)
+{
+    message_send(link->control, &(struct message){ MSG_ANSWER, .num = { answer } });
+}
+
+static void ask(struct proxy_link *link, const struct message *message,
+                const struct proxy_sink *sink)
+{
+    struct host host;
+    uint16_t port = (uint16_t)message->num[0];
+    struct err err;
+    if (link->question.pid || !host_parse(message->text[0], strlen(message->text[0]), &host) ||
+        policy_decide_host(link->policy, &host, port).verdict != VERDICT_ASK) {
+        answer(link, ANSWER_NOBODY);
+        return;
+    }
+    if (!link->policy->net.ask_program)
+        sink->pause_terminal(sink->context);
+    if (question_start(&link->question, link->policy, &host, port, link->request->session, &err) <
+        0) {
+        err_prefix(&err, "nobody was asked about %s", host.text);
+        sink->notice(sink->context, err.text);
+        answer(link, ANSWER_NOBODY);
+    }
+}
+
+static void conclude(struct proxy_link *link)
+{
+    static const enum host_answer answers[] = {
+        [REPLY_ONCE] = ANSWER_ONCE,      [REPLY_SESSION] = ANSWER_SESSION,
+        [REPLY_ALWAYS] = ANSWER_SESSION, [REPLY_NO] = ANSWER_NO,
+        [REPLY_NONE] = ANSWER_NOBODY,
+    };
+    const struct sandbox_request *request = link->request;
+    enum reply reply = question_end(&link->question);
+    if (reply == REPLY_ALWAYS && request->save_host) {
+        char host[HOST_PORT_TEXT_SIZE];
+        host_port_format(&link->question.host, 0, host);
+        request->save_host(request->context, host);
+    }
+    answer(link, answers[reply]);
+}
+
 /* Returns false once the proxy has gone. */
-static bool receive(struct proxy_link *link, const struct proxy_sink *sink)
+static bool receive(struct proxy_link *link, bool may_ask, const struct proxy_sink *sink)
 {
     struct message message;
     struct message_space space;
@@ -156,31 +155,45 @@ static bool receive(struct proxy_link *link, const struct proxy_sink *sink)
         sink->denial(sink->context, &denial);
     } else if (message.type == MSG_NOTICE) {
         sink->notice(sink->context, message.text[0]);
+    } else if (message.type == MSG_ASK && may_ask) {
+        ask(link, &message, sink);
     }
     return true;
 }
 
 size_t proxy_link_poll_fds(const struct proxy_link *link, struct pollfd *fds, size_t max)
 {
-    const int watched[] = { link->control, link->broker_channel, link->dns_socket,
-                            link->http_listener, link->socks_listener };
+    const int *doors = link->doors.fds;
+    const int watched[] = { link->control,     link->timer,     doors[DOOR_BROKER],
+                            doors[DOOR_RELAY], doors[DOOR_DNS], doors[DOOR_HTTP],
+                            doors[DOOR_SOCKS] };
     size_t count = 0;
     for (size_t i = 0; i < COUNT(watched) && count < max; i++)
         if (watched[i] >= 0)
             fds[count++] = (struct pollfd){ .fd = watched[i], .events = POLLIN };
+    if (link->question.pid && count + QUESTION_POLLS <= max) {
+        question_polls(&link->question, fds + count);
+        count += QUESTION_POLLS;
+    }
     return count;
 }
 
-/* A closed channel is readable too, and must not cost a run that used no network a proxy. */
-static bool has_request(int fd)
+bool proxy_link_has_terminal(const struct proxy_link *link)
 {
-    return recv(fd, NULL, 0, MSG_PEEK | MSG_DONTWAIT | MSG_TRUNC) != 0;
+    return link->question.pid && link->question.terminal >= 0;
+}
+
+/* A closed channel is readable too, and must not cost a run that used no network a proxy. */
+static bool is_use(const struct proxy_link *link, int fd)
+{
+    return fd != link->doors.fds[DOOR_BROKER] ||
+           recv(fd, NULL, 0, MSG_PEEK | MSG_DONTWAIT | MSG_TRUNC) != 0;
 }
 
 static void on_first_use(struct proxy_link *link, int fd, const struct proxy_sink *sink)
 {
     struct err err;
-    if ((fd != link->broker_channel || has_request(fd)) && start(link, &err) < 0) {
+    if (is_use(link, fd) && start(link, &err) < 0) {
         err_prefix(&err, "there is no network, because the proxy did not start");
         sink->notice(sink->context, err.text);
         stop(link);
@@ -198,7 +211,9 @@ void proxy_link_handle(struct proxy_link *link, const struct pollfd *fds, size_t
         return;
     if (link->control < 0) {
         on_first_use(link, fds[i].fd, sink);
-    } else if (!receive(link, sink)) {
+    } else if (fds[i].fd != link->control) {
+        conclude(link);
+    } else if (!receive(link, true, sink)) {
         sink->notice(sink->context, "the proxy ended early, so the command lost its network");
         stop(link);
     }
@@ -209,11 +224,12 @@ void proxy_link_finish(struct proxy_link *link, const struct proxy_sink *sink)
     let_go(link);
     if (link->control < 0)
         return;
+    question_end(&link->question);
     shutdown(link->control, SHUT_WR);
     time_t deadline = time(NULL) + PROXY_DRAIN_SECONDS + 1;
     struct pollfd control = { .fd = link->control, .events = POLLIN };
     while (time(NULL) <= deadline)
-        if (poll(&control, 1, 1000) > 0 && !receive(link, sink))
+        if (poll(&control, 1, 1000) > 0 && !receive(link, false, sink))
             break;
     stop(link);
 }

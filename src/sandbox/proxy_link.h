@@ -4,53 +4,50 @@
  * Trust: the proxy parses bytes chosen by the command, so its messages are checked. */
 #pragma once
 
-#include "base/buf.h"
-#include "policy/policy.h"
-#include "record/denial.h"
-
-#include <poll.h>
+#include "ipc/doors.h"
+#include "sandbox/plan.h"
+#include "sandbox/proxy_ask.h"
 
 enum {
-    PROXY_LINK_POLL_MAX = 3
+    PROXY_LINK_POLL_MAX = DOOR_COUNT + 1
 };
 
 struct proxy_sink {
     void *context;
     void (*denial)(void *context, const struct denial *denial);
     void (*notice)(void *context, const char *text);
-    /* Called before and after a question on the terminal. Either may be NULL. */
-    void (*pause_terminal)(void *context);
-    void (*resume_terminal)(void *context);
+    void (*pause_terminal)(void *context); /* a question is about to be asked there */
 };
 
 struct proxy_link {
+    const struct plan *plan;
+    const struct sandbox_request *request;
     const struct policy *policy;
-    int broker_channel, relay_listener, dns_socket; /* held until the proxy takes them */
-    /* A tier without a broker passes -1 for the channel and the relay, and sets these after
-     * proxy_link_init: listeners inside, on PROXY_ADDRESS and the two proxy ports. */
-    int http_listener, socks_listener;
-    int vault; /* the real credentials, or -1 */
-    /* A session sets this, after proxy_link_init, to a memory file that all its commands share.
-     * It starts empty, and the proxies keep synthetic addresses and approvals in it. */
-    int session_names;
+    /* Held until the proxy takes them. The supervisor adds DOOR_BROKER, and keeps no copy: its
+     * closing tells the broker that there is no proxy. A session adds DOOR_NAMES, a memory file
+     * that starts empty and that all its commands share. */
+    struct doors doors;
+    int timer; /* starts the proxy where nothing else would announce a listener; or -1 */
     int control;
     pid_t pid;
+    struct question question;
 };
 
-/* Takes ownership of the descriptors. The caller keeps no copy of `broker_channel`: its closing
- * tells the broker that there is no proxy, and that waiting and later connects must fail. */
-void proxy_link_init(struct proxy_link *link, const struct policy *policy, int broker_channel,
-                     int relay_listener, int dns_socket);
+/* Takes the descriptors of init's MSG_NETWORK. */
+void proxy_link_init(struct proxy_link *link, const struct plan *plan,
+                     const struct sandbox_request *request, const struct message *network);
 
 /* Fills at most `max` entries and returns how many. */
 size_t proxy_link_poll_fds(const struct proxy_link *link, struct pollfd *fds, size_t max);
 /* Takes those same entries after poll. */
 void proxy_link_handle(struct proxy_link *link, const struct pollfd *fds, size_t count,
                        const struct proxy_sink *sink);
+/* While this holds, the command must neither read the caller's terminal nor write to it. */
+bool proxy_link_has_terminal(const struct proxy_link *link);
+
+/* Later connections follow the host lists of `policy`, which must outlive the link. */
+int proxy_link_update(struct proxy_link *link, const struct policy *policy, struct err *err);
 
 /* For when the sandbox's processes are gone: lets the proxy deliver what they had written,
  * collects its last reports and reaps it. */
 void proxy_link_finish(struct proxy_link *link, const struct proxy_sink *sink);
-
-/* Appends the path of cordon-proxy, which is found from cordon's own. */
-int proxy_link_program(struct buf *out, struct err *err);

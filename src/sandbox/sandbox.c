@@ -2,8 +2,9 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "sandbox/helper.h"
+#include "sandbox/mask_link.h"
 #include "sandbox/plan.h"
-#include "sandbox/proxy_link.h"
 #include "sandbox/remedy.h"
 #include "sandbox/scratch.h"
 #include "sandbox/shortfall.h"
@@ -38,9 +39,14 @@ static int attempt(const struct sandbox_request *request, enum tier tier, unsign
     AUTO_FD int runtime = scratch_prepare(&request->policy->places, err);
     struct plan plan;
     struct outcome outcome;
-    if (runtime < 0 || plan_make(&arena, request, tier, *lacks, &plan, err) < 0 ||
+    if (runtime < 0)
+        return runtime;
+    AUTO_MASK_LINK struct mask_link masks;
+    if (mask_link_start(&masks, request, runtime, report, err) < 0 ||
+        plan_make(&arena, &masks.request, tier, *lacks, &plan, err) < 0 ||
         shortfall_check(&plan, err) < 0)
         return err_result(err);
+    mask_link_plan(&masks, &plan);
     int result = supervisor_run(&plan, request, runtime, report, &outcome, err);
     if (result < 0 && outcome.status == EXIT_CANNOT_START) {
         if (!(outcome.lack & ~*lacks))
@@ -92,7 +98,7 @@ int sandbox_run(const struct sandbox_request *request, struct report *report, st
 int sandbox_check_installation(struct err *err)
 {
     AUTO_BUF struct buf proxy = { 0 };
-    if (proxy_link_program(&proxy, err) < 0)
+    if (helper_path("cordon-proxy", &proxy, err) < 0)
         return err_result(err);
     return access(proxy.data, X_OK) < 0 ? err_sys(err, "no host can be reached: %s", proxy.data)
                                         : 0;

@@ -18,6 +18,9 @@ struct sandbox_request {
     const int *streams;
     /* Optional: whether git tracks the canonical `path`. */
     bool (*is_tracked)(const struct places *places, const char *path);
+    /* Optional: the user has answered "always" about a host. */
+    void (*save_host)(void *context, const char *host);
+    void *context;
 };
 
 /* Returns the program's status as a shell gives it, or a negative errno if nothing ran. */

@@ -39,9 +39,6 @@ int shortfall_check(const struct plan *plan, struct err *err)
     vec_each (rule, &policy->files.deny_write)
         if (!plan_has(plan, TRAIT_BROKER) && rule->origin.file && could_be_made(plan, rule))
             return refuse(plan, &rule->origin, "a mount protects only what exists", err);
-    vec_each (mask, &policy->credentials.masks)
-        if (plan_has(plan, TRAIT_HOST_VIEW) && mask->path)
-            return refuse(plan, &mask->origin, "it cannot replace a file", err);
     return 0;
 }
 

@@ -4,7 +4,6 @@
 #include "base/mem.h"
 #include "ipc/message.h"
 #include "sandbox/leftovers.h"
-#include "sandbox/netns.h"
 #include "sandbox/proxy_link.h"
 #include "sandbox/spawn.h"
 #include "sandbox/terminal_relay.h"
@@ -85,15 +84,10 @@ static void forward_signal(struct supervisor *s)
             send_signal(s, forwarded[i].number, forwarded[i].to_group);
 }
 
-static void take_network(struct supervisor *s, const int sockets[NETNS_SOCKETS])
+static void take_network(struct supervisor *s, const struct message *message)
 {
-    bool broker = plan_has(s->plan, TRAIT_BROKER);
-    proxy_link_init(&s->proxy, &s->plan->policy, fd_move(&s->init.proxy_channel),
-                    broker ? sockets[NETNS_RELAY] : -1, sockets[NETNS_DNS]);
-    if (!broker) {
-        s->proxy.http_listener = sockets[NETNS_RELAY];
-        s->proxy.socks_listener = sockets[NETNS_SOCKS];
-    }
+    proxy_link_init(&s->proxy, s->plan, s->request, message);
+    s->proxy.doors.fds[DOOR_BROKER] = fd_move(&s->init.proxy_channel);
     s->has_proxy_link = true;
 }
 
@@ -138,7 +132,7 @@ static void receive(struct supervisor *s)
     int status = (int)message.num[0];
     struct denial denial = message_denial(&message);
     if (s->state == SETTING_UP && message.type == MSG_NETWORK) {
-        take_network(s, message.fds);
+        take_network(s, &message);
         return;
     }
     if (s->state == SETTING_UP && message.type == MSG_STARTED) {
@@ -173,12 +167,14 @@ static void serve(struct supervisor *s)
             [INIT] = { s->init.channel, POLLIN, 0 },
             [SIGNALS] = { s->state == RUNNING ? s->signals : -1, POLLIN, 0 },
         };
-        int timeout = relay_prepare(&s->relay, polls + RELAY);
+        struct terminal_relay paused = { 0 };
+        struct terminal_relay *relay = proxy_link_has_terminal(&s->proxy) ? &paused : &s->relay;
+        int timeout = relay_prepare(relay, polls + RELAY);
         size_t count = s->has_proxy_link
                            ? proxy_link_poll_fds(&s->proxy, polls + PROXY, PROXY_LINK_POLL_MAX)
                            : 0;
         poll(polls, PROXY + count, timeout);
-        relay_pump(&s->relay, polls + RELAY);
+        relay_pump(relay, polls + RELAY);
         if (polls[SIGNALS].revents)
             forward_signal(s);
         if (count > 0)
@@ -230,7 +226,7 @@ int supervisor_run(const struct plan *plan, const struct sandbox_request *reques
                             err,
                             .init = { -1, -1, -1 },
                             .terminal = { .fd = -1 },
-                            .sink = { &s, on_denial, on_notice, on_question, NULL } };
+                            .sink = { &s, on_denial, on_notice, on_question } };
     *out = (struct outcome){ EXIT_CANNOT_START, 0 };
     sigset_t before;
     s.signals = catch_signals(&before);

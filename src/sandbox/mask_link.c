@@ -1,0 +1,167 @@
+#include "sandbox/mask_link.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "ipc/masking.h"
+#include "ipc/message.h"
+#include "sandbox/helper.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Points at the caller's own strings, so that no value is copied in this process. */
+static const char *const *masked_variables(struct arena *arena, const struct mask_rules *masks)
+{
+    struct strings env = { 0 };
+    vec_each (rule, masks) {
+        const char *value = rule->variable ? getenv(rule->variable) : NULL;
+        if (value)
+            vec_push(arena, &env, value - strlen(rule->variable) - 1);
+    }
+    vec_push(arena, &env, NULL);
+    return env.items;
+}
+
+static int receive_outcomes(struct mask_link *link, int channel, struct masking_outcomes *out,
+                            struct err *err)
+{
+    struct message reply;
+    struct message_space space;
+    if (message_receive(channel, &reply, &space) <= 0)
+        return err_set(err, EPIPE, "cordon-mask gave no answer within its limit of %d seconds",
+                       MASKING_SECONDS_MAX);
+    if (reply.type != MSG_MASKED)
+        return err_set(err, (int)reply.num[0], "%s", reply.text[0]);
+    AUTO_FD int shown = reply.fds[0];
+    link->vault = reply.fds[1];
+    return masking_outcomes_read(&link->arena, shown, out, err);
+}
+
+static int run_helper(struct mask_link *link, struct masking_outcomes *out, struct err *err)
+{
+    struct masking_job job = { link->policy.credentials.masks, link->policy.net.tls,
+                               link->trust.path };
+    AUTO_FD int file = masking_job_write(&job, err);
+    int ends[2];
+    if (file < 0 || message_pair(ends, err) < 0)
+        return err_result(err);
+    AUTO_FD int ours = ends[0], theirs = ends[1];
+    if (message_send(ours, &(struct message){ MSG_MASK, .fds = { file }, .fd_count = 1 }) < 0)
+        return err_sys(err, "send cordon-mask its job");
+    if (helper_spawn("cordon-mask", theirs, masked_variables(&link->arena, &job.masks), &link->pid,
+                     err) < 0)
+        return err_result(err);
+    fd_drop(&theirs);
+    return receive_outcomes(link, ours, out, err);
+}
+
+static void expose_file(struct mask_link *link, const struct mask_rule *mask)
+{
+    struct path_rules kept = { 0 };
+    vec_each (rule, &link->policy.files.deny_read)
+        if (rule->glob || !text_is(rule->base, mask->path))
+            vec_push(&link->arena, &kept, *rule);
+    link->policy.files.deny_read = kept;
+}
+
+static int take_outcome(struct mask_link *link, const struct mask_rule *mask,
+                        const struct masking_outcome *outcome, struct err *err)
+{
+    struct arena *arena = &link->arena;
+    if (outcome->state == MASK_DENIED) {
+        /* Only a file that is not there has no notice. */
+        if (mask->path && outcome->notice && link->policy.files.disabled)
+            return err_set(err, ENOKEY, "%s, and filesystem.disabled leaves no way to deny it",
+                           outcome->notice);
+    } else if (mask->variable) {
+        const char *value = outcome->state == MASK_EXPOSED ? getenv(mask->variable) : outcome->text;
+        vec_push(arena, &link->variables, arena_printf(arena, "%s=%s", mask->variable, value));
+    } else if (outcome->state == MASK_EXPOSED) {
+        expose_file(link, mask);
+    } else {
+        vec_push(arena, &link->policy.credentials.stand_ins, { mask->path, outcome->text });
+    }
+    return 0;
+}
+
+static void show_trust_dir(struct mask_link *link)
+{
+    struct path_rules *allowed = &link->policy.files.allow_read;
+    allowed->cap = allowed->len; /* the items are still the request's */
+    vec_push(&link->arena, allowed,
+             { link->trust.path, NULL, 0, { SCOPE_BUILT_IN, NULL, "tlsTerminate", "its bundle" } });
+    trust_dir_add_variables(&link->trust, &link->arena, &link->variables);
+}
+
+int mask_link_start(struct mask_link *link, const struct sandbox_request *request, int runtime,
+                    struct report *report, struct err *err)
+{
+    *link = (struct mask_link){
+        .policy = *request->policy, .request = *request, .vault = -1, .trust.fd = -1
+    };
+    link->request.policy = &link->policy;
+    const struct mask_rules *masks = &link->policy.credentials.masks;
+    bool terminates = link->policy.net.tls.terminate;
+    if (masks->len == 0 && !terminates)
+        return 0;
+
+    struct masking_outcomes outcomes = { 0 };
+    if ((terminates &&
+         trust_dir_make(&link->trust, &link->arena, &link->policy.places, runtime, err) < 0) ||
+        run_helper(link, &outcomes, err) < 0)
+        return err_result(err);
+    for (size_t i = 0; i < outcomes.len && i < masks->len; i++) {
+        if (take_outcome(link, &masks->items[i], &outcomes.items[i], err) < 0)
+            return err_result(err);
+        if (outcomes.items[i].notice)
+            report_notice(report, "%s", outcomes.items[i].notice);
+    }
+    if (terminates)
+        show_trust_dir(link);
+    return 0;
+}
+
+void mask_link_end(struct mask_link *link)
+{
+    if (link->pid > 0)
+        TEMP_FAILURE_RETRY(waitpid(link->pid, NULL, 0));
+    trust_dir_remove(&link->trust);
+    fd_drop(&link->vault);
+    arena_free(&link->arena);
+}
+
+/* A mount would make git see a tracked file as changed; brokered reads leave `stat` alone. */
+static bool takes_mount(const struct mask_link *link, const struct plan *plan, const char *path)
+{
+    const struct places *places = &plan->policy.places;
+    bool tracked = plan_has(plan, TRAIT_READS) && link->request.is_tracked && places->git_root &&
+                   path_below(path, places->git_root) && link->request.is_tracked(places, path);
+    return !plan_has(plan, TRAIT_HOST_VIEW) && !tracked;
+}
+
+static void set_variable(struct plan *plan, const char *assignment)
+{
+    size_t len = strcspn(assignment, "=") + 1, kept = 0;
+    vec_each (variable, &plan->env)
+        if (*variable && strncmp(*variable, assignment, len) != 0)
+            plan->env.items[kept++] = *variable;
+    plan->env.len = kept;
+    vec_push(plan->arena, &plan->env, assignment);
+    vec_push(plan->arena, &plan->env, NULL);
+}
+
+void mask_link_plan(const struct mask_link *link, struct plan *plan)
+{
+    plan->vault = link->vault;
+    vec_each (assignment, &link->variables)
+        set_variable(plan, *assignment);
+    vec_each (file, &link->policy.credentials.stand_ins) {
+        if (takes_mount(link, plan, file->path))
+            vec_push(plan->arena, &plan->mounts,
+                     { MOUNT_STAND_IN, file->path, .text = file->text });
+        else
+            plan->traits |= TRAIT_READS;
+    }
+}
