@@ -119,3 +119,11 @@ void path_abbreviate(struct buf *out, const char *path, const char *project, con
     else
         buf_puts(out, path);
 }
+
+int path_compare(const char *left, const char *right)
+{
+    const unsigned char *a = (const void *)left, *b = (const void *)right;
+    while (*a && *a == *b)
+        a++, b++;
+    return (*a == '/' ? 1 : *a * 2) - (*b == '/' ? 1 : *b * 2);
+}

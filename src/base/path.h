@@ -23,6 +23,8 @@ const char *path_below(const char *path, const char *dir);
 char *path_parent(struct arena *arena, const char *path);
 const char *path_leaf(const char *path);
 size_t path_depth(const char *path);
+/* An order in which a directory comes straight before what it holds. */
+int path_compare(const char *left, const char *right);
 
 /* Appends `path` as a person would write it: from `project`, or from "~". Either may be NULL. */
 void path_abbreviate(struct buf *out, const char *path, const char *project, const char *home);

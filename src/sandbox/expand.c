@@ -88,6 +88,16 @@ static void follow(struct walk *walk, const struct path_rule *matched, const glo
     walk->path = outer;
 }
 
+static bool is_wanted(const struct expansion *expansion, const char *path)
+{
+    if (!expansion->within)
+        return true;
+    vec_each (dir, expansion->within)
+        if (path_below(path, *dir) || path_below(*dir, path))
+            return true;
+    return false;
+}
+
 static void visit(struct walk *walk, int dir, const struct dirent *entry, const glob_state *states,
                   glob_state *next)
 {
@@ -110,9 +120,10 @@ static void visit(struct walk *walk, int dir, const struct dirent *entry, const 
     path_push(&walk->path, entry->d_name);
     if (S_ISLNK(st.st_mode) && walk->expansion->follows_links)
         follow(walk, matched, goes_on ? next : NULL);
-    else if (matched && !S_ISLNK(st.st_mode))
+    else if (matched && (!S_ISLNK(st.st_mode) || walk->expansion->reports_links))
         walk->expansion->found(walk->expansion->context, matched, walk->path.data);
-    if (goes_on && S_ISDIR(st.st_mode) && !text_among(walk->path.data, "/proc /sys"))
+    if (goes_on && S_ISDIR(st.st_mode) && !text_among(walk->path.data, "/proc /sys") &&
+        is_wanted(walk->expansion, walk->path.data))
         walk_dir(walk, dir, entry->d_name, next);
     buf_truncate(&walk->path, dir_len);
 }
@@ -160,7 +171,7 @@ bool expand_rules(const struct path_rules *rules, struct expansion *expansion)
             first++;
         if (!rule->glob)
             report_literal(rule, expansion);
-        else if (first == rule)
+        else if (first == rule && is_wanted(expansion, rule->base))
             walk_base(rules, rule->base, expansion);
     }
     return expansion->budget > 0;

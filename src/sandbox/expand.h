@@ -11,8 +11,10 @@ struct expansion {
     /* `path` is canonical, exists, and lasts only for the call. */
     void (*found)(void *context, const struct path_rule *rule, const char *path);
     void *context;
-    size_t budget; /* directory entries that may still be read */
+    size_t budget;                /* directory entries that may still be read */
+    const struct strings *within; /* optional: globs are matched only in these directories */
     bool follows_links;
+    bool reports_links; /* a link that matches is itself found */
     /* `found` also gets, with a NULL rule, each directory that hides its names from this walk and
      * not from a command, which could chmod it or guess them. */
     bool reports_shut;

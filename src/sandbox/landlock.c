@@ -176,6 +176,7 @@ int landlock_confine_command(const struct plan *plan, struct err *err)
         grant_streams(&layer);
     } else {
         grant(&layer, "/", REFER);
+        grant(&layer, plan->policy.places.temp, RESOLVE_UNIX);
     }
     if (host_view)
         grant_all_but_dev(&layer);

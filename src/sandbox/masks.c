@@ -101,11 +101,21 @@ static int apply(const struct plan *plan, int shelf, const struct mount_step *st
         return mount_attach(reopened, step->path, err);
     case MOUNT_READ_ONLY:
         return masks_make_read_only(step->path, err);
-    case MOUNT_PIN:
-        return mount_attach(mount_clone(AT_FDCWD, step->path, err), step->path, err);
     default:
         return 0;
     }
+}
+
+int masks_pin(const struct plan *plan, struct err *err)
+{
+    vec_each (step, &plan->mounts) {
+        int result = step->kind == MOUNT_PIN
+                         ? mount_attach(mount_clone(AT_FDCWD, step->path, err), step->path, err)
+                         : 0;
+        if (result < 0 && result != -ENOENT)
+            return result;
+    }
+    return 0;
 }
 
 int masks_apply(const struct plan *plan, struct err *err)

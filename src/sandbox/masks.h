@@ -8,7 +8,9 @@
 
 /* While /dev is still writable. */
 int masks_prepare(const struct plan *plan, struct err *err);
-/* Once it is read-only, which the masks inherit. */
+/* Before the writable roots are attached. They cover the pins, so no rename crosses a mount. */
+int masks_pin(const struct plan *plan, struct err *err);
+/* Once /dev is read-only, which the masks inherit. */
 int masks_apply(const struct plan *plan, struct err *err);
 
 /* A path that does not exist is left alone. */

@@ -121,7 +121,8 @@ int mounts_build(const struct plan *plan, struct err *err)
     struct copies devices = { 0 }, roots = { 0 };
     if (copy_devices(plan, &devices, err) < 0 ||
         mount_restrict(AT_FDCWD, "/", MOUNT_ATTR_NODEV, err) < 0 ||
-        make_read_only(plan, &roots, err) < 0 || build_dev(plan, &devices, err) < 0)
+        make_read_only(plan, &roots, err) < 0 || masks_pin(plan, err) < 0 ||
+        build_dev(plan, &devices, err) < 0)
         return err_result(err);
     vec_each (root, &roots)
         if (attach_copy(root, err) < 0)

@@ -1,5 +1,6 @@
 #include "sandbox/plan.h"
 
+#include "base/fd.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -8,6 +9,7 @@
 #include "sandbox/expand.h"
 #include "sandbox/landlock.h"
 #include "sandbox/plan_reads.h"
+#include "sandbox/plan_writes.h"
 #include "sandbox/streams.h"
 
 #include <errno.h>
@@ -44,12 +46,19 @@ static unsigned choose_traits(const struct sandbox_request *request, const struc
     return traits;
 }
 
+const char *plan_root_of(const struct plan *plan, const char *path)
+{
+    vec_each (root, &plan->roots)
+        if (path_below(path, *root))
+            return *root;
+    return NULL;
+}
+
 static void add_root(struct plan *plan, const char *path)
 {
     size_t kept = 0;
-    vec_each (root, &plan->roots)
-        if (path_below(path, *root))
-            return;
+    if (plan_root_of(plan, path))
+        return;
     vec_each (root, &plan->roots)
         if (!path_below(*root, path))
             plan->roots.items[kept++] = *root;
@@ -74,7 +83,35 @@ static void add_match(void *context, const struct path_rule *rule, const char *p
 {
     struct plan *plan = context;
     (void)rule;
-    add_root(plan, arena_strdup(plan->arena, path));
+    if (!path_rules_find(&plan->policy.files.deny_write, path))
+        add_root(plan, arena_strdup(plan->arena, path));
+}
+
+/* A mount needs something to cover. A name that looks like a file's is left for the user. */
+static void make_grant(struct plan *plan, const struct path_rule *rule)
+{
+    const char *leaf = path_leaf(rule->base);
+    struct err ignored;
+    if (rule->glob || access(rule->base, F_OK) == 0 || plan_root_of(plan, rule->base) ||
+        path_rules_find(&plan->policy.files.deny_write, rule->base) || !*leaf ||
+        strchr(leaf + 1, '.') || text_ends(leaf, "rc") || text_ends(leaf, "history"))
+        return;
+    size_t first = plan->made.len;
+    for (const char *way = rule->base; access(way, F_OK) < 0 && errno == ENOENT;
+         way = path_parent(plan->arena, way))
+        vec_push(plan->arena, &plan->made, way);
+    if (dir_create(rule->base, 0777, &ignored) < 0)
+        plan->made.len = first;
+}
+
+void plan_undo(const struct plan *plan)
+{
+    if (plan->redirects)
+        git_redirects_forget(plan->redirects);
+    /* Two grants can share a parent, which is empty only once both have gone. */
+    for (int pass = 0; pass < 2; pass++)
+        vec_each (dir, &plan->made)
+            rmdir(*dir);
 }
 
 /* The broker keeps to the grant, so its root can be wider: the nearest directory that exists. */
@@ -88,6 +125,7 @@ static void add_grant(struct plan *plan, const struct path_rule *rule)
     if (path_below(path, "/dev") && !text_after(path, "/dev/shm/")) {
         expand_rules(&one, &(struct expansion){ add_device, plan, .budget = EXPAND_BUDGET });
     } else if (!plan_has(plan, TRAIT_BROKER)) {
+        make_grant(plan, rule);
         expand_rules(&one, &(struct expansion){ add_match, plan, .budget = SIZE_MAX });
     } else {
         while (path[1] && (lstat(path, &st) < 0 || !S_ISDIR(st.st_mode)))
@@ -124,7 +162,12 @@ int plan_make(struct arena *arena, const struct sandbox_request *request, enum t
         add_root(out, "/");
     vec_each (rule, &out->policy.files.allow_write)
         add_grant(out, rule);
+    bool by_mounts = !plan_has(out, TRAIT_BROKER) && !out->policy.files.disabled;
+    if (by_mounts)
+        plan_read_only(out);
     plan_reads(out, request);
+    if (by_mounts)
+        plan_pins(out);
     environment_build(out);
     return 0;
 }

@@ -1,7 +1,8 @@
-/* plan: everything that set-up will do, as plain data. Making one only looks at the host. */
+/* plan: everything that set-up will do, as plain data. */
 #pragma once
 
 #include "broker/traps.h"
+#include "git/redirects.h"
 #include "sandbox/sandbox.h"
 
 enum mount_kind {
@@ -11,7 +12,7 @@ enum mount_kind {
     MOUNT_LINK,      /* a symlink inside a hidden directory; `text` is its target */
     MOUNT_STAND_IN,  /* covered by a read-only file that holds `text` */
     MOUNT_READ_ONLY, /* a read-only mount of itself */
-    MOUNT_PIN,       /* a mount of itself, so that it cannot be moved */
+    MOUNT_PIN,       /* made a mount point, so that it cannot be moved */
 };
 
 struct mount_step {
@@ -39,11 +40,22 @@ struct plan {
     struct strings roots;                 /* exist; every writable path is below one of them */
     struct strings devices;               /* granted beyond the basic ones */
     struct VEC(struct mount_step) mounts; /* made in this order */
+
+    /* Only without a broker: */
+    struct strings guarded; /* see guarded.h; in path order */
+    struct git_redirects *redirects;
+    struct strings made; /* granted directories that did not exist */
 };
 
 /* `lacks` holds what earlier attempts found missing. */
 int plan_make(struct arena *arena, const struct sandbox_request *request, enum tier tier,
               unsigned lacks, struct plan *out, struct err *err);
+
+/* Frees it, and removes the directories in `made` that have stayed empty. */
+void plan_undo(const struct plan *plan);
+
+/* The writable root that holds `path`, or NULL. */
+const char *plan_root_of(const struct plan *plan, const char *path);
 
 static inline bool plan_has(const struct plan *plan, unsigned traits)
 {

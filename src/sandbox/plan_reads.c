@@ -72,16 +72,11 @@ static void on_allowed(void *context, const struct path_rule *rule, const char *
     add_border(context, path, BY_POLICY);
 }
 
-/* So that a directory comes straight before what it holds. */
 static int compare_borders(const void *left, const void *right)
 {
     const struct border *first = left, *second = right;
-    const unsigned char *a = (const void *)first->path, *b = (const void *)second->path;
-    while (*a && *a == *b)
-        a++, b++;
-    if (*a == *b)
-        return (int)first->role - (int)second->role;
-    return (*a == '/' ? 1 : *a * 2) - (*b == '/' ? 1 : *b * 2);
+    int order = path_compare(first->path, second->path);
+    return order ? order : (int)first->role - (int)second->role;
 }
 
 /* Whether a mount is the right way to hide it. If not, the broker will. */
@@ -177,7 +172,8 @@ void plan_reads(struct plan *plan, const struct sandbox_request *request)
 
     size_t budget = plan_has(plan, TRAIT_BROKER) ? EXPAND_BUDGET : SIZE_MAX;
     struct survey survey = { plan, request,
-                             .expansion = { on_denied, &survey, budget, true, true } };
+                             .expansion = { on_denied, &survey, budget, .follows_links = true,
+                                            .reports_shut = true } };
     if (plan_has(plan, TRAIT_READS) || !expand_rules(&files->deny_read, &survey.expansion)) {
         use_broker(plan);
         struct path_rules literal = literal_rules(plan->arena, &files->deny_read);

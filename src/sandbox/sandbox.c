@@ -37,7 +37,7 @@ static int attempt(const struct sandbox_request *request, enum tier tier, unsign
 {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_FD int runtime = scratch_prepare(&request->policy->places, err);
-    struct plan plan;
+    __attribute__((cleanup(plan_undo))) struct plan plan = { 0 };
     struct outcome outcome;
     if (runtime < 0)
         return runtime;

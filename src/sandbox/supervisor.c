@@ -6,6 +6,7 @@
 #include "sandbox/leftovers.h"
 #include "sandbox/proxy_link.h"
 #include "sandbox/spawn.h"
+#include "sandbox/sweep.h"
 #include "sandbox/terminal_relay.h"
 
 #include <errno.h>
@@ -239,6 +240,8 @@ int supervisor_run(const struct plan *plan, const struct sandbox_request *reques
     if (result == 0)
         serve(&s);
     clear_up(&s);
+    if (s.state >= EXITED && !plan_has(plan, TRAIT_BROKER) && !plan->policy.files.disabled)
+        sweep(plan, report);
     /* After a run they stay blocked, so that a late one cannot cost the report. */
     if (s.state != EXITED || request->streams)
         sigprocmask(SIG_SETMASK, &before, NULL);
