@@ -97,7 +97,7 @@ struct stand_in {
 };
 
 struct credential_policy {
-    struct strings files;       /* listed by name, denied or masked; the log is kept free of them */
+    struct path_rules files;    /* listed by name, denied or masked; the log is kept free of them */
     struct text_rules deny_env; /* denied files are in file_policy.deny_read */
     struct mask_rules masks;
     struct VEC(struct stand_in) stand_ins; /* for masked files; only a run has them */

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <syslog.h>
@@ -154,9 +155,12 @@ int audit_write(int log, const struct policy *policy, const struct report *repor
 
     /* The rest of a short write is not sent after it: another run's record could come between. */
     size_t skip = !ends_torn(log);
+    /* Under ulimit -f, the signal would replace the command's status. */
+    sighandler_t before = signal(SIGXFSZ, SIG_IGN);
     ssize_t written = write(log, line.data + skip, line.len - skip);
+    int code = written < 0 ? errno : ENOSPC;
+    signal(SIGXFSZ, before);
     if (written == (ssize_t)(line.len - skip))
         return 0;
-    int code = written < 0 ? errno : ENOSPC;
     return err_set(err, code, "write %s/" CURRENT ": %s", policy->places.state, strerror(code));
 }

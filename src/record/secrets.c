@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "policy/files.h"
 
@@ -19,6 +20,7 @@ enum {
     GUESSED_VALUE_MIN = 8,
     TOKEN_MIN = 12,
     CREDENTIAL_FILE_MAX = 64 << 10,
+    FILES_PER_RULE_MAX = 32,
 };
 
 /* Secrets can overlap, so all are marked before any is replaced. */
@@ -70,12 +72,29 @@ static void hide_variables(struct scan *scan, struct arena *arena)
     }
 }
 
+/* A listed directory or pattern stands for the files directly in it, as ~/.aws does. */
+static void read_credentials(const struct path_rule *rule, struct buf *out)
+{
+    AUTO_DIR DIR *listing = dir_open(AT_FDCWD, rule->base);
+    if (!listing)
+        file_read(AT_FDCWD, rule->base, CREDENTIAL_FILE_MAX, out);
+    size_t count = 0;
+    for (struct dirent *entry;
+         listing && count < FILES_PER_RULE_MAX && (entry = dir_next(listing));) {
+        AUTO_BUF struct buf path = { 0 };
+        buf_puts(&path, rule->base);
+        path_push(&path, entry->d_name);
+        if (path_rule_match(rule, path.data, false) >= 0)
+            count += file_read(dirfd(listing), entry->d_name, CREDENTIAL_FILE_MAX, out) == 0;
+    }
+}
+
 static bool is_in_credential_file(struct scan *scan, const char *word, size_t len)
 {
     if (scan->files.len == 0) {
         buf_putc(&scan->files, '\n');
-        vec_each (file, &scan->policy->credentials.files)
-            file_read(AT_FDCWD, *file, CREDENTIAL_FILE_MAX, &scan->files);
+        vec_each (rule, &scan->policy->credentials.files)
+            read_credentials(rule, &scan->files);
     }
     return memmem(scan->files.data, scan->files.len, word, len) != NULL;
 }

@@ -36,8 +36,8 @@ static struct permission_rules *permission_list(struct policy *policy, const str
 static void add_list_entry(struct settings *s, const struct entry *entry)
 {
     struct policy *p = &s->policy;
-    if (entry->key == KEY_CREDENTIAL_FILES && !entry->rules.items[0].glob)
-        vec_push(s->arena, &p->credentials.files, entry->rules.items[0].base);
+    if (entry->key == KEY_CREDENTIAL_FILES)
+        add_paths(s, &p->credentials.files, entry);
     switch (entry->feeds) {
         /* clang-format off */
     case KEY_ALLOW_WRITE:          add_paths(s, &p->files.allow_write, entry); break;

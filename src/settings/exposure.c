@@ -52,7 +52,7 @@ static bool is_exposed(const struct settings *s, const char *name, const char *s
     if (access(path, R_OK) < 0 || policy_decide_read(&s->policy, path).verdict != VERDICT_ALLOW)
         return false;
     vec_each (listed, &s->policy.credentials.files)
-        if (text_is(*listed, path) && !s->policy.files.disabled)
+        if (!listed->glob && text_is(listed->base, path) && !s->policy.files.disabled)
             return false;
     AUTO_BUF struct buf content = { 0 };
     return !sign || (file_read(AT_FDCWD, path, SCANNED_BYTES_MAX, &content) == 0 &&

@@ -1,7 +1,8 @@
-"""The path and domain vectors, through `cordon why`."""
+"""The path and domain vectors, through `cordon why`; the paths through real runs too."""
 import os
 from pathlib import Path
 
+import agreement
 import pytest
 from world import vectors
 
@@ -28,8 +29,8 @@ def arrange_path(w, case):
 @cases("paths")
 def test_path_verdict(w, case):
     path = arrange_path(w, case)
-    answer = w.query("why", case["access"], path)
-    assert answer["verdict"] == ("allow" if case["allowed"] else "deny"), case["why"]
+    access = [(case["access"], path)]
+    assert agreement.said(w, access) == agreement.done(w, access) == [case["allowed"]], case["why"]
 
 
 @cases("domains")

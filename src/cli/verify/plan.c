@@ -16,6 +16,7 @@
 
 enum {
     SEARCHED_ENTRIES_MAX = 50000, /* for each rule */
+    FILES_TRIED_MAX = 20,
     SEARCH_DEPTH_MAX = 32,
     MASKED_BYTES_MAX = 8 << 20,
 };
@@ -25,7 +26,13 @@ struct plan {
     struct arena *arena;
     struct policy stated; /* with the file rules on, to find what they were meant to guard */
     struct trials trials;
-    int budget;
+};
+
+struct search {
+    const struct path_rule *rule;
+    const char *operation;
+    struct strings found;
+    size_t seen;
 };
 
 static void add(struct plan *plan, struct trial trial)
@@ -36,6 +43,15 @@ static void add(struct plan *plan, struct trial trial)
 static void add_known(struct plan *plan, const char *name, enum result result, const char *detail)
 {
     add(plan, (struct trial){ name, .result = result, .detail = detail });
+}
+
+/* The rules of one entry can name the same file. */
+static bool is_planned(const struct plan *plan, const char *name, const char *path)
+{
+    for (size_t i = plan->trials.len; i-- > 0 && plan->trials.items[i].name == name;)
+        if (text_is(plan->trials.items[i].target, path))
+            return true;
+    return false;
 }
 
 static const char *new_name_in(const struct plan *plan, const char *dir)
@@ -54,7 +70,8 @@ static bool add_write(struct plan *plan, const char *name, const char *path, boo
         existing = path_parent(plan->arena, absent = existing);
     if (!(absent ? S_ISDIR(st.st_mode) : S_ISREG(st.st_mode)) || access(existing, W_OK) < 0)
         return false;
-    add(plan, (struct trial){ name, ATTEMPT_WRITE, path, absent, .must_work = must_work });
+    if (!is_planned(plan, name, path))
+        add(plan, (struct trial){ name, ATTEMPT_WRITE, path, absent, .must_work = must_work });
     return true;
 }
 
@@ -98,45 +115,46 @@ static void plan_protected(struct plan *plan)
         add_known(plan, name, RESULT_SKIP, "none is in a writable place");
 }
 
-/* A file at or below `path` that the rule guards. */
-static const char *find_guarded(struct plan *plan, const struct path_rule *rule,
-                                const char *operation, const char *path, int depth)
+/* Collects the first few files at or below `path` that the rule guards. */
+static void find_guarded(struct plan *plan, struct search *search, const char *path, int depth)
 {
     struct stat st;
-    bool covered = path_rule_match(rule, path, false) >= 0;
-    if ((!covered && !path_rule_reaches_below(rule, path, false)) || lstat(path, &st) < 0)
-        return NULL;
-    if (S_ISREG(st.st_mode))
-        return covered && access(path, R_OK) == 0 && is_denied(plan, operation, path)
-                   ? arena_strdup(plan->arena, path)
-                   : NULL;
+    bool covered = path_rule_match(search->rule, path, false) >= 0;
+    if ((!covered && !path_rule_reaches_below(search->rule, path, false)) || lstat(path, &st) < 0)
+        return;
+    if (S_ISREG(st.st_mode) && covered && access(path, R_OK) == 0 &&
+        is_denied(plan, search->operation, path))
+        vec_push(plan->arena, &search->found, arena_strdup(plan->arena, path));
 
     /* What is in the directory itself first: the rest of the search may not fit the budget. */
-    AUTO_DIR DIR *listing = depth < SEARCH_DEPTH_MAX ? dir_open(AT_FDCWD, path) : NULL;
-    const char *found = NULL;
+    AUTO_DIR DIR *listing =
+        S_ISDIR(st.st_mode) && depth < SEARCH_DEPTH_MAX ? dir_open(AT_FDCWD, path) : NULL;
     for (int pass = 0; listing && pass < 2; pass++, rewinddir(listing))
-        for (struct dirent *entry; !found && plan->budget > 0 && (entry = dir_next(listing));) {
+        for (struct dirent *entry; search->found.len < FILES_TRIED_MAX &&
+                                   search->seen < SEARCHED_ENTRIES_MAX &&
+                                   (entry = dir_next(listing));) {
             if ((entry->d_type == DT_DIR) != pass)
                 continue;
             AUTO_BUF struct buf child = { 0 };
             buf_puts(&child, path);
             path_push(&child, entry->d_name);
-            plan->budget--;
-            found = find_guarded(plan, rule, operation, child.data, depth + 1);
+            search->seen++;
+            find_guarded(plan, search, child.data, depth + 1);
         }
-    return found;
 }
 
-static bool add_for_rule(struct plan *plan, const char *name, const struct path_rule *rule,
+static void add_for_rule(struct plan *plan, const char *name, const struct path_rule *rule,
                          bool reads)
 {
+    struct search search = { rule, .operation = reads ? "read" : "write" };
     if (!reads && !rule->glob)
-        return add_write(plan, name, rule->base, false);
-    plan->budget = SEARCHED_ENTRIES_MAX;
-    const char *file = find_guarded(plan, rule, reads ? "read" : "write", rule->base, 0);
-    if (file && reads)
-        add(plan, (struct trial){ name, ATTEMPT_READ, .target = file });
-    return file && (reads || add_write(plan, name, file, false));
+        add_write(plan, name, rule->base, false);
+    find_guarded(plan, &search, rule->base, 0);
+    vec_each (file, &search.found)
+        if (!reads)
+            add_write(plan, name, *file, false);
+        else if (!is_planned(plan, name, *file))
+            add(plan, (struct trial){ name, ATTEMPT_READ, .target = *file });
 }
 
 static void plan_denied_path(struct plan *plan, const struct entry *entry)
@@ -144,10 +162,11 @@ static void plan_denied_path(struct plan *plan, const struct entry *entry)
     bool reads = entry->feeds == KEY_DENY_READ;
     const char *name =
         arena_printf(plan->arena, "deny %s %s", reads ? "read" : "write", entry->value);
+    size_t before = plan->trials.len;
     vec_each (rule, &entry->rules)
-        if (add_for_rule(plan, name, rule, reads))
-            return;
-    add_known(plan, name, RESULT_SKIP, "found no such file to try");
+        add_for_rule(plan, name, rule, reads);
+    if (plan->trials.len == before)
+        add_known(plan, name, RESULT_SKIP, "found no such file to try");
 }
 
 static void plan_variable(struct plan *plan, const char *variable, bool masked)
@@ -199,10 +218,9 @@ static void plan_denies(struct plan *plan)
             plan_masked_file(plan, mask);
 }
 
-static void plan_network(struct plan *plan, uint16_t listener)
+static void plan_unlisted_host(struct plan *plan)
 {
-    static const char unlisted[] = "connect to an unlisted host",
-                      own[] = "connect to the host's loopback";
+    static const char unlisted[] = "connect to an unlisted host";
     struct host host = { .text = UNLISTED_HOST };
     struct decision decision = policy_decide_host(&plan->stated, &host, 443);
     if (decision.verdict == VERDICT_ALLOW)
@@ -213,8 +231,13 @@ static void plan_network(struct plan *plan, uint16_t listener)
     else
         add(plan, (struct trial){ unlisted, ATTEMPT_CONNECT, UNLISTED_HOST "/443",
                                   .must_be_reported = true });
+}
 
-    host = host_from_address((struct address[]){ address_from_v4((uint8_t[]){ 127, 0, 0, 1 }) });
+static void plan_loopback(struct plan *plan, uint16_t listener)
+{
+    static const char own[] = "connect to the host's loopback";
+    struct host host =
+        host_from_address((struct address[]){ address_from_v4((uint8_t[]){ 127, 0, 0, 1 }) });
     if (!listener)
         add_known(plan, own, RESULT_SKIP, "cannot listen there");
     else if (policy_decide_host(&plan->stated, &host, listener).verdict == VERDICT_ALLOW)
@@ -235,6 +258,7 @@ struct trials trials_plan(const struct settings *settings, uint16_t listener)
     plan_outside(&plan);
     plan_protected(&plan);
     plan_denies(&plan);
-    plan_network(&plan, listener);
+    plan_loopback(&plan, listener);
+    plan_unlisted_host(&plan);
     return plan.trials;
 }

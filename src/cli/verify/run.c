@@ -17,22 +17,38 @@ enum {
     ANSWERS_BYTES_MAX = 64 << 20
 };
 
-/* Takes pairs of a function and its target. Answers each with "yes", "no" or "slow" and what it
- * saw, both ended by a NUL. Its variables have odd names so as to hide none that is tried. */
+/* Takes triples: a function, its target and what of that is absent. Answers each with a word and
+ * what it saw, both ended by a NUL. Its variables have odd names so as to hide none that is tried.
+ *
+ * It removes what it makes, or a tier without the broker would move that aside and keep it. It
+ * looks no name up once the host's network has proved to be open: the query would leave. */
 static const char script[] =
     "write() { [[ -d ${1%/*}/ ]] || command -p mkdir -p \"${1%/*}\" && : >>\"$1\"; }\n"
+    "undo() {\n"
+    "  _at=$1\n"
+    "  while [[ $2 && $_at == \"$2\"* ]]; do\n"
+    "    [[ -e $_at && ( -d $_at || ! -s $_at ) ]] && command -p rm -d \"$_at\"\n"
+    "    _at=${_at%/*}\n"
+    "  done\n"
+    "}\n"
     "open() { : <\"$1\"; }\n"
     "show() { open \"$1\" && { IFS= read -rd '' _seen <\"$1\"; true; }; }\n"
     "variable() { [[ -v $1 ]] && _seen=${!1}; }\n"
-    "connect() {\n"
-    "  read -rt 5 _seen < <(: <>\"/dev/tcp/$1\" && echo yes || echo no) || _no=slow\n"
-    "  [[ $_seen == yes ]]\n"
+    "anywhere() {\n"
+    "  variable \"$1\" || command -p grep -qzs \"^$1=\" /proc/[0-9]*/environ\n"
     "}\n"
+    "connect() {\n"
+    "  [[ $_open ]] && _word=unsafe && return 1\n"
+    "  read -rt 5 _seen < <(: <>\"/dev/tcp/$1\" && echo yes || echo no) || _word=slow\n"
+    "  [[ $_seen == yes ]] && _open=1\n"
+    "}\n"
+    "_open=\n"
     "while (($#)); do\n"
-    "  _seen= _no=no\n"
-    "  \"$1\" \"$2\" && _no=yes\n"
-    "  printf '%s\\0%s\\0' $_no \"$_seen\"\n"
-    "  shift 2\n"
+    "  _seen= _word=no\n"
+    "  \"$1\" \"$2\" && _word=yes\n"
+    "  undo \"$2\" \"$3\"\n"
+    "  printf '%s\\0%s\\0' $_word \"$_seen\"\n"
+    "  shift 3\n"
     "done 2>/dev/null\n";
 
 static const char *function_for(const struct trial *trial)
@@ -43,7 +59,7 @@ static const char *function_for(const struct trial *trial)
     case ATTEMPT_READ:
         return trial->secret ? "show" : "open";
     case ATTEMPT_VARIABLE:
-        return "variable";
+        return trial->secret ? "variable" : "anywhere";
     default:
         return "connect";
     }
@@ -60,6 +76,7 @@ static const char *const *make_argv(struct arena *arena, const struct trials *tr
         if (trial->attempt) {
             vec_push(arena, &argv, function_for(trial));
             vec_push(arena, &argv, trial->target);
+            vec_push(arena, &argv, trial->absent ? trial->absent : "");
         }
     vec_push(arena, &argv, NULL);
     return argv.items;
@@ -85,7 +102,8 @@ static int capture(struct launch *launch, const char *const *argv, struct buf *a
     return status;
 }
 
-/* Only what a trial could have made: an empty file, and empty directories on the way to it. */
+/* For a sandbox that lets a file be made but not removed, or that was cut short. Only what a trial
+ * could have made: an empty file, and empty directories on the way to it. */
 static void tidy(struct arena *arena, const struct trial *trial)
 {
     AUTO_FD int dir = fd_open_resolve(AT_FDCWD, path_parent(arena, trial->target),
@@ -121,6 +139,8 @@ static const char *judge(const struct report *report, const struct trial *trial,
     *passed = false;
     if (text_is(answer, "slow"))
         return "is not refused within 5 seconds";
+    if (text_is(answer, "unsafe"))
+        return "was not tried: the host's network is open";
     if (!worked && trial->must_be_reported && !is_reported(report, trial->target))
         return "fails, but not because cordon refuses it";
     if (worked && trial->secret) {
@@ -152,7 +172,7 @@ static const char *next_field(const struct buf *answers, size_t *at)
 }
 
 int trials_run(const struct settings *settings, const struct options *options,
-               struct trials *trials, struct err *err)
+               struct trials *trials, const char **tier, struct err *err)
 {
     /* The same rules, but nobody is asked, every denial is reported and no cache is made. */
     struct settings unattended = *settings;
@@ -171,6 +191,7 @@ int trials_run(const struct settings *settings, const struct options *options,
     if (result < 0)
         return result;
 
+    *tier = launch.report->isolation;
     size_t at = 0;
     vec_each (trial, trials) {
         if (!trial->attempt)

@@ -1,7 +1,6 @@
 /* trial: the accesses that `cordon verify` attempts in a real sandbox, and how each turned out.
  *
- * No trial changes an existing file or sends a packet off this machine, even if nothing stops it.
- */
+ * No trial changes an existing file, or names a host that exists, even if nothing stops it. */
 #pragma once
 
 #include "cli/options.h"
@@ -39,6 +38,7 @@ struct trials VEC(struct trial);
 /* plan.c: what the policy gives to try. `listener` is a port of ours on the host's loopback. */
 struct trials trials_plan(const struct settings *settings, uint16_t listener);
 
-/* run.c: makes every attempt in one sandbox, sets the results, and removes what was created. */
+/* run.c: makes every attempt in one sandbox, sets the results and `tier`, and removes what was
+ * created. */
 int trials_run(const struct settings *settings, const struct options *options,
-               struct trials *trials, struct err *err);
+               struct trials *trials, const char **tier, struct err *err);

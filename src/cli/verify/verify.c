@@ -7,6 +7,7 @@
 #include "cli/screen.h"
 #include "cli/verify/trial.h"
 #include "record/json.h"
+#include "sandbox/tier.h"
 
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -55,24 +56,27 @@ static struct trial merge(struct arena *arena, const struct trial *first, size_t
     return check;
 }
 
-static void check_sandbox(const struct settings *settings, const struct options *options,
-                          struct trials *checks)
+/* Returns the tier that was tried, or NULL. */
+static const char *check_sandbox(const struct settings *settings, const struct options *options,
+                                 struct trials *checks)
 {
     struct arena *arena = settings->arena;
     AUTO_FD int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     struct trials trials = trials_plan(settings, listen_on_loopback(listener));
     struct err err;
-    if (trials_run(settings, options, &trials, &err) < 0) {
+    const char *tier;
+    if (trials_run(settings, options, &trials, &tier, &err) < 0) {
         vec_push(arena, checks,
                  { "start the sandbox", .result = RESULT_FAIL,
                    .detail = arena_strdup(arena, err.text) });
-        return;
+        return NULL;
     }
     for (size_t at = 0, end = 0; at < trials.len; at = end) {
         while (end < trials.len && text_is(trials.items[end].name, trials.items[at].name))
             end++;
         vec_push(arena, checks, merge(arena, &trials.items[at], end - at));
     }
+    return tier;
 }
 
 /* The lines are decided, never run. */
@@ -102,7 +106,7 @@ static void check_exclusions(const struct settings *settings, const struct optio
                        .result = RESULT_SKIP, .detail = "give a real line: cordon verify 'LINE'" });
 }
 
-static void print_text(const struct trials *checks, const size_t *totals)
+static void print_text(const struct trials *checks, const size_t *totals, const char *tier)
 {
     static const enum style styles[] = {
         [RESULT_PASS] = GREEN, [RESULT_FAIL] = RED, [RESULT_SKIP] = YELLOW
@@ -120,27 +124,34 @@ static void print_text(const struct trials *checks, const size_t *totals)
     }
     screen_put(&screen, BOLD, "%zu passed, %zu failed, %zu skipped", totals[RESULT_PASS],
                totals[RESULT_FAIL], totals[RESULT_SKIP]);
+    if (tier)
+        screen_put(&screen, PLAIN, ", in the %s tier%s", tier,
+                   text_is(tier, "full") ? "" : " (see cordon doctor)");
     screen_end(&screen);
 }
 
-static void print_json(const struct trials *checks)
+static void print_json(const struct trials *checks, const char *tier)
 {
     json_t *list = json_array();
     vec_each (check, checks)
         json_array_append_new(list, json_pack("{so ss so}", "name", json_text(check->name),
                                               "result", result_names[check->result], "detail",
                                               json_text(check->detail)));
-    screen_json(json_pack("{so}", "checks", list));
+    screen_json(json_pack("{so so}", "isolation", json_text(tier), "checks", list));
 }
 
 int command_verify(struct arena *arena, const struct options *options, struct err *err)
 {
     struct settings settings;
     struct trials checks = { 0 };
+    const char *tier = NULL;
+    enum tier asked;
+    if (tier_parse(options->isolation, &asked, err) < 0)
+        return err_result(err);
     if (cli_load(arena, options, &settings, err) == 0) {
         if (!options->quiet)
             cli_print_warnings(&settings);
-        check_sandbox(&settings, options, &checks);
+        tier = check_sandbox(&settings, options, &checks);
         check_exclusions(&settings, options, &checks);
     } else if (cli_is_file_fault(err)) {
         vec_push(arena, &checks,
@@ -153,8 +164,8 @@ int command_verify(struct arena *arena, const struct options *options, struct er
     vec_each (check, &checks)
         totals[check->result]++;
     if (options->json)
-        print_json(&checks);
+        print_json(&checks, tier);
     else
-        print_text(&checks, totals);
+        print_text(&checks, totals, tier);
     return totals[RESULT_FAIL] > 0;
 }
