@@ -3,6 +3,7 @@
 #include "base/kernel.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "broker/git_drafts.h"
 #include "broker/table.h"
 #include "broker/waiter.h"
 
@@ -18,6 +19,7 @@ enum {
 static int handle(struct call *call, const struct trap *trap)
 {
     int lock = call->broker->config.lock;
+    git_drafts_settle(call);
     if (trap->locking != LOCK_NOTHING &&
         TEMP_FAILURE_RETRY(flock(lock, trap->locking == LOCK_NAMES ? LOCK_SH : LOCK_EX)) < 0)
         return -errno;
@@ -65,7 +67,9 @@ static void *serve(void *argument)
         struct call call = { broker, &arena, request.id, (pid_t)request.pid,
                              .nr = request.data.nr };
         const struct trap *trap = trap_find(&call, request.data.args);
+        pthread_mutex_lock(&broker->busy);
         call_answer(broker, call.id, trap ? handle(&call, trap) : -ENOSYS);
+        pthread_mutex_unlock(&broker->busy);
     }
 }
 
@@ -83,6 +87,7 @@ int broker_start(const struct broker_config *config, struct broker **out, struct
         if (fcntl(fd, F_GETFL) & O_ACCMODE && fstat(fd, &st) == 0)
             broker->streams[fd] = (struct inode){ st.st_dev, st.st_ino };
 
+    pthread_mutex_init(&broker->busy, NULL);
     sem_init(&broker->attached, 0, 0);
     errno = -waiter_thread(serve, broker);
     return errno ? err_sys(err, "start a thread") : 0;
@@ -96,5 +101,11 @@ void broker_attach(struct broker *broker, int listener)
 
 void broker_finish(struct broker *broker)
 {
+    if (broker->git_drafts) {
+        AUTO_ARENA struct arena arena = { 0 };
+        pthread_mutex_lock(&broker->busy);
+        git_drafts_settle(&(struct call){ .broker = broker, .arena = &arena });
+        pthread_mutex_unlock(&broker->busy);
+    }
     sysv_remove_all(broker);
 }

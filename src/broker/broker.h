@@ -33,5 +33,6 @@ int broker_start(const struct broker_config *config, struct broker **out, struct
 /* Hands over the seccomp listener. Safe in a child that shares the caller's memory. */
 void broker_attach(struct broker *broker, int listener);
 
-/* For when the command's processes are gone: removes what they left in the host's IPC space. */
+/* For when the command's processes are gone: installs the files that they closed last, and
+ * removes what they left in the host's IPC space. */
 void broker_finish(struct broker *broker);

@@ -74,7 +74,9 @@ int judge_entry(const struct call *call, const struct place *place, enum change 
 {
     if (place->dots)
         return 0;
-    return judge_query(call, (struct write_query){ place->path.data, change, .is_dir = is_dir });
+    const char *path = place->path.data;
+    bool vetted = change == CHANGE_REMOVE && git_files_may_remove(call, place->dir, place->name, path);
+    return judge_query(call, (struct write_query){ path, change, .is_dir = is_dir, .git_vetted = vetted });
 }
 
 /* Only /proc is judged as procfs, so another mount of it could lead to the broker's memory. */
@@ -99,15 +101,28 @@ static int judge_other_names(const struct call *call, const struct place *place,
     return rule ? judge_report(call, operation, place->path.data, &decision, error) : 0;
 }
 
-int judge_change(const struct call *call, const struct place *place)
+static int judge_existing(const struct call *call, const struct place *place, bool git_vetted)
 {
     if (place->unlinked && (place->st.st_nlink == 0 || place->path.data[0] != '/'))
         return 0;
     int result = judge_query(call, (struct write_query){ place->path.data, CHANGE_FILE,
-                                                         .is_dir = S_ISDIR(place->st.st_mode) });
+                                                         .is_dir = S_ISDIR(place->st.st_mode), .git_vetted = git_vetted });
     if (result == 0 && is_stray_proc(call, place))
         return -EACCES;
     return result < 0 ? result : judge_other_names(call, place, "write", -EROFS);
+}
+
+int judge_change(const struct call *call, const struct place *place)
+{
+    return judge_existing(call, place, false);
+}
+
+int judge_touch(const struct call *call, const struct place *place, mode_t mode)
+{
+    if (place->unlinked)
+        return judge_change(call, place);
+    int result = judge_existing(call, place, git_files_may_touch(call, place, mode));
+    return result < 0 ? result : git_files_judge_mode(call, place, mode);
 }
 
 /* Of other processes, the broker among them, only what `ps` shows is passed on. */

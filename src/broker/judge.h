@@ -15,6 +15,8 @@ int judge_entry(const struct call *call, const struct place *place, enum change 
                 bool is_dir);
 /* A change to what is there already, by any of its names. */
 int judge_change(const struct call *call, const struct place *place);
+/* The same, if only its times change, or its permissions become `mode`. */
+int judge_touch(const struct call *call, const struct place *place, mode_t mode);
 int judge_read(const struct call *call, const struct place *place);
 /* `mode` must not make a program set-id; `had` is its mode so far. */
 int judge_mode(const struct call *call, const struct place *place, mode_t mode, mode_t had);

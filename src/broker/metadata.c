@@ -38,8 +38,13 @@ static bool is_shared_device(const struct call *call, const struct place *place)
            place->dir < 0;
 }
 
-/* Returns 0, SHARED_DEVICE or a negative errno. */
-static int prepare_with(const struct call *call, uint64_t flags, struct place *place)
+enum {
+    ONLY_TIMES = -1,
+    ANYTHING = -2,
+};
+
+/* `what` is a new mode, or one of the above. Returns 0, SHARED_DEVICE or a negative errno. */
+static int prepare_with(const struct call *call, uint64_t flags, int what, struct place *place)
 {
     int result = judge_failure(call, place, "write", find(call, flags, place));
     if (result == 0)
@@ -48,13 +53,14 @@ static int prepare_with(const struct call *call, uint64_t flags, struct place *p
         return result;
     if (is_shared_device(call, place))
         return SHARED_DEVICE;
-    result = judge_change(call, place);
+    mode_t mode = what == ONLY_TIMES ? place->st.st_mode & ALLPERMS : (mode_t)what;
+    result = what == ANYTHING ? judge_change(call, place) : judge_touch(call, place, mode);
     return result < 0 ? result : call_confirm(call);
 }
 
-static int prepare(const struct call *call, struct place *place)
+static int prepare(const struct call *call, int what, struct place *place)
 {
-    int result = prepare_with(call, call->args[2], place);
+    int result = prepare_with(call, call->args[2], what, place);
     return result == SHARED_DEVICE ? -EPERM : result;
 }
 
@@ -67,7 +73,7 @@ int on_chmod(const struct call *call)
 {
     mode_t mode = call->args[3] & ALLPERMS;
     AUTO_PLACE(place);
-    int result = prepare(call, &place);
+    int result = prepare(call, (int)mode, &place);
     if (result == 0)
         result = S_ISLNK(place.st.st_mode) ? -EOPNOTSUPP
                                            : judge_mode(call, &place, mode, place.st.st_mode);
@@ -77,7 +83,7 @@ int on_chmod(const struct call *call)
 int on_chown(const struct call *call)
 {
     AUTO_PLACE(place);
-    int result = prepare(call, &place);
+    int result = prepare(call, ANYTHING, &place);
     if (result == 0)
         result = outcome(
             fchownat(place.object, "", (uid_t)call->args[3], (gid_t)call->args[4], AT_EMPTY_PATH));
@@ -114,7 +120,7 @@ int on_utimes(const struct call *call)
     if (by_descriptor && call->args[2])
         return -EINVAL;
     AUTO_PLACE(place);
-    result = prepare_with(call, by_descriptor ? BY_DESCRIPTOR : call->args[2], &place);
+    result = prepare_with(call, by_descriptor ? BY_DESCRIPTOR : call->args[2], ONLY_TIMES, &place);
     if (result == SHARED_DEVICE) /* `touch /dev/null` succeeds for everyone */
         return call->args[3] ? -EPERM : 0;
     return result < 0 ? result : outcome(utimensat(AT_FDCWD, fd_name(place.object).text, times, 0));
@@ -124,7 +130,7 @@ int on_truncate(const struct call *call)
 {
     off_t length = (off_t)call->args[3];
     AUTO_PLACE(place);
-    int result = length < 0 ? -EINVAL : prepare_with(call, 0, &place);
+    int result = length < 0 ? -EINVAL : prepare_with(call, 0, ANYTHING, &place);
     if (result != 0)
         return result == SHARED_DEVICE ? -EINVAL : result;
     return outcome(truncate(fd_name(place.object).text, length));
@@ -147,7 +153,7 @@ int on_setxattr(const struct call *call)
     AUTO_PLACE(place);
     result = call_read(call, call->args[4], value, size);
     if (result == 0)
-        result = prepare(call, &place);
+        result = prepare(call, ANYTHING, &place);
     if (result < 0)
         return result;
     return outcome(setxattr(fd_name(place.object).text, name, value, size, (int)call->args[6]));
@@ -159,7 +165,7 @@ int on_removexattr(const struct call *call)
     AUTO_PLACE(place);
     int result = read_xattr_name(call, name);
     if (result == 0)
-        result = prepare(call, &place);
+        result = prepare(call, ANYTHING, &place);
     return result < 0 ? result : outcome(removexattr(fd_name(place.object).text, name));
 }
 
@@ -171,7 +177,7 @@ int on_set_flags(const struct call *call)
     int result = call_read(call, call->args[4], &copy,
                            request == FS_IOC_SETFLAGS ? sizeof(int) : sizeof copy);
     if (result == 0)
-        result = prepare(call, &place);
+        result = prepare(call, ANYTHING, &place);
     if (result < 0)
         return result;
     if (!S_ISREG(place.st.st_mode) && !S_ISDIR(place.st.st_mode))

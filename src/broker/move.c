@@ -100,7 +100,11 @@ int on_rename(const struct call *call)
     if (result < 0 || (flags != RENAME_EXCHANGE && git_files_rename(call, &from, &to, &result)))
         return result;
     result = judge_rename(call, &from, &to, flags);
-    return result < 0 ? result : rename_judged(call, &from, &to, flags);
+    if (result == 0)
+        result = rename_judged(call, &from, &to, flags);
+    if (result == 0 && (S_ISDIR(from.st.st_mode) || flags == RENAME_EXCHANGE))
+        git_files_moved(call);
+    return result;
 }
 
 static int link_pinned(int object, int dir, const char *name)

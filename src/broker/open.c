@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "broker/devices.h"
+#include "broker/git_drafts.h"
 #include "broker/handlers.h"
 #include "broker/judge.h"
 #include "broker/naming.h"
@@ -177,10 +178,12 @@ static int open_for_command(const struct call *call, const struct opening *how)
         return judge_failure(call, &place, changes(flags) || creates ? "write" : "read", result);
     if (creates && place.slash && !place.dots)
         return -EISDIR;
+    if (place.exists ? exclusive : !creates)
+        return place.exists ? -EEXIST : -ENOENT;
+    if (flags & O_ACCMODE && git_drafts_open(call, &place, flags, how->mode, &result))
+        return result;
     if (!place.exists)
-        return creates ? create(call, &place, how) : -ENOENT;
-    if (exclusive)
-        return -EEXIST;
+        return create(call, &place, how);
     result = place_pin(&place);
     if (result < 0)
         return result == -ENOENT ? CALL_AGAIN : result;

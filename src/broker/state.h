@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "broker/broker.h"
 
+#include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
@@ -22,6 +23,7 @@ struct broker {
     struct broker_config config;
     struct arena arena; /* lasts as long as the run */
     sem_t attached;
+    pthread_mutex_t busy; /* held during a call, and by the thread that finishes the run */
     int listener;
     int root;
     int own_fds; /* /proc/self/fd, which is also the current directory */
@@ -40,6 +42,7 @@ struct broker {
     struct newcomers *newcomers;
     struct hard_links *hard_links;
     struct git_files *git_files;
+    struct git_drafts *_Atomic git_drafts;
     struct ptys *ptys;
     struct own_sockets *own_sockets;
     struct kept_sockets *kept_sockets;

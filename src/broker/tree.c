@@ -16,6 +16,7 @@ enum {
 
 struct move {
     const struct call *call;
+    const char *top; /* the new path of the whole */
     struct buf from, to;
     /* False when whole repositories move from one guarded place to another, and so stay what
      * they were. */
@@ -52,30 +53,41 @@ static int judge_contents(struct move *move, int dir, const char *name, int dept
     if (!listing)
         return judge_refuse(move->call, "rename", move->from.data,
                             "it cannot be listed, and may hold a protected path", -EACCES);
-    size_t from_len = move->from.len, to_len = move->to.len;
-    int result = 0;
-    for (struct dirent *entry; result == 0 && (entry = dir_next(listing));) {
+    /* Listed first, since git's control files are replaced as they are judged. */
+    AUTO_ARENA struct arena arena = { 0 };
+    struct VEC(struct { const char *name; mode_t type; }) children = { 0 };
+    for (struct dirent *entry; (entry = dir_next(listing));) {
         struct stat st = { .st_mode = DTTOIF(entry->d_type) };
         if (entry->d_type == DT_UNKNOWN &&
             fstatat(dirfd(listing), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0)
             return -errno;
-        path_push(&move->from, entry->d_name);
-        path_push(&move->to, entry->d_name);
-        result = judge_all(move, dirfd(listing), entry->d_name, st.st_mode, depth + 1);
+        vec_push(&arena, &children, { arena_strdup(&arena, entry->d_name), st.st_mode });
+    }
+    size_t from_len = move->from.len, to_len = move->to.len;
+    vec_each (child, &children) {
+        path_push(&move->from, child->name);
+        path_push(&move->to, child->name);
+        int result = judge_all(move, dirfd(listing), child->name, child->type, depth + 1);
+        if (result < 0)
+            return result;
         buf_truncate(&move->from, from_len);
         buf_truncate(&move->to, to_len);
     }
-    return result;
+    return 0;
 }
 
 static int judge_all(struct move *move, int dir, const char *name, mode_t type, int depth)
 {
     const struct call *call = move->call;
-    struct write_query query = { move->from.data, CHANGE_REMOVE, .is_dir = S_ISDIR(type),
-                                 .git_vetted = !move->concerns_git };
+    const char *from = move->from.data;
+    struct write_query query = { from, CHANGE_REMOVE, .is_dir = S_ISDIR(type) };
+    query.git_vetted = !move->concerns_git || git_files_may_remove(call, dir, name, from);
     int result = judge_query(call, query);
     query.path = move->to.data;
-    if (result == 0)
+    if (result == 0 && move->concerns_git && S_ISREG(type))
+        result = git_files_arrive(call, dir, name, from, query.path, move->top);
+    query.git_vetted = !move->concerns_git || result > 0;
+    if (result >= 0)
         result = judge_arrival(call, dir, name, type, query);
     if (result < 0 || !S_ISDIR(type))
         return result;
@@ -96,7 +108,7 @@ static bool concerns_git(const struct policy *policy, const char *from, const ch
 
 int tree_judge_move(const struct call *call, const struct place *from, const char *to)
 {
-    struct move move = { call,
+    struct move move = { call, to,
                          .concerns_git = concerns_git(call_policy(call), from->path.data, to) };
     buf_puts(&move.from, from->path.data);
     buf_puts(&move.to, to);

@@ -19,16 +19,20 @@ const char *git_pointer_read(struct arena *arena, const char *dir, const char *n
     return target ? path_resolve(arena, dir, target, NULL) : NULL;
 }
 
-struct git_dirs git_pointer_follow(struct arena *arena, const char *root)
+struct git_dirs git_pointer_dirs(struct arena *arena, const char *own)
 {
-    struct stat st;
-    if (stat(path_join(arena, root, ".git"), &st) < 0)
-        return (struct git_dirs){ 0 };
-    const char *own = S_ISDIR(st.st_mode) ? path_resolve(arena, root, ".git", NULL)
-                                          : git_pointer_read(arena, root, ".git", "gitdir: ");
     const char *common = own ? git_pointer_read(arena, own, "commondir", "") : NULL;
     /* `git worktree add` has not written that file yet. */
     if (own && !common && text_is(path_leaf(path_parent(arena, own)), "worktrees"))
         common = path_join(arena, own, "../..");
     return (struct git_dirs){ own, common ? common : own };
+}
+
+struct git_dirs git_pointer_follow(struct arena *arena, const char *root)
+{
+    struct stat st;
+    if (stat(path_join(arena, root, ".git"), &st) < 0)
+        return (struct git_dirs){ 0 };
+    return git_pointer_dirs(arena, S_ISDIR(st.st_mode) ? path_resolve(arena, root, ".git", NULL)
+                                          : git_pointer_read(arena, root, ".git", "gitdir: "));
 }

@@ -12,5 +12,9 @@ struct git_dirs {
     const char *common; /* the same, or what a linked worktree shares */
 };
 
-/* The directories that git would use for the checkout at `root`, whoever wrote the files. */
+/* Adds the second to the first, which may be NULL. */
+struct git_dirs git_pointer_dirs(struct arena *arena, const char *own);
+
+/* The directories that git would use for the checkout at `root`, whoever wrote the files.
+ * If there are none, errno says why. */
 struct git_dirs git_pointer_follow(struct arena *arena, const char *root);

@@ -8,6 +8,7 @@
 #include "git/url.h"
 #include "policy/git_paths.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
 #include <sys/stat.h>
@@ -102,11 +103,16 @@ static const char *expand(struct arena *arena, const struct policy *policy, cons
     return arena_printf(arena, "%s%s", user ? user->pw_dir : policy->places.home, value + 1 + len);
 }
 
+const char *git_redirects_root(const struct policy *policy)
+{
+    return policy->places.git_root ? policy->places.git_root : policy->places.project;
+}
+
 const char *git_redirects_remote(struct arena *arena, const struct policy *policy, const char *path)
 {
     const struct places *places = &policy->places;
     struct strings links = { 0 };
-    const char *dir = path_resolve(arena, places->git_root, expand(arena, policy, path), &links);
+    const char *dir = path_resolve(arena, git_redirects_root(policy), expand(arena, policy, path), &links);
     bool guarded = git_paths_role(policy, dir, false) == GIT_DOT && links.len == 0;
     return guarded || path_below(places->project, dir) ? NULL : dir;
 }
@@ -195,7 +201,7 @@ static void protect_remotes(struct git_redirects *r, const struct git_config *co
         const char *dir = git_redirects_remote(&r->arena, r->policy, *path);
         if (!dir)
             continue;
-        deny(r, follow(r, r->policy->places.git_root, expand(&r->arena, r->policy, *path), what),
+        deny(r, follow(r, git_redirects_root(r->policy), expand(&r->arena, r->policy, *path), what),
              NULL, what);
         r->rules.items[r->rules.len - 1].flags |= RULE_NOT_A_DIR;
         for (size_t i = 0; i < COUNT(names); i++)
@@ -255,10 +261,14 @@ static const char *first_sight(struct git_redirects *r, const char *dir, size_t 
 
 static void look_for_repository(struct git_redirects *r, const char *root)
 {
-    const struct places *places = &r->policy->places;
-    if (places->git_common && text_is(root, places->git_root))
+    if (text_is(root, git_redirects_root(r->policy)))
         return;
     struct git_dirs dirs = git_pointer_follow(&r->arena, root);
+    /* A descriptor still leads below a directory that has been shut. */
+    if (!dirs.own && errno == EACCES && !path_below(r->policy->places.project, root)) {
+        deny(r, root, "*", "a directory above it is shut, so git's hooks cannot be found");
+        r->provisional = true;
+    }
     if (!dirs.own)
         return;
     size_t before = r->rules.len;
@@ -269,19 +279,34 @@ static void look_for_repository(struct git_redirects *r, const char *root)
         deny(r, dot, NULL, "it leads to configuration that names hooks or includes");
 }
 
-const struct path_rules *git_redirects_for(struct git_redirects *r, const char *path)
+static void read_own(struct git_redirects *r)
 {
     const struct places *places = &r->policy->places;
-    if (r->seen.cap > SEEN_MAX)
+    const char *root = git_redirects_root(r->policy);
+    struct git_dirs dirs = places->git_common ? (struct git_dirs){ places->git_dir, places->git_common }
+                                              : git_pointer_follow(&r->arena, root);
+    if (!dirs.own)
+        return;
+    struct git_config config = read_repository(r, root, dirs.own, dirs.common);
+    protect_remotes(r, &config);
+}
+
+const struct path_rules *git_redirects_of(struct git_redirects *r, const char *root, const char *git_dir)
+{
+    read_shared(r);
+    r->rules.len = 0;
+    read_repository(r, root, git_dir, git_pointer_dirs(&r->arena, git_dir).common);
+    return &r->rules;
+}
+
+const struct path_rules *git_redirects_for(struct git_redirects *r, const char *path)
+{
+    if (r->seen.cap > SEEN_MAX || r->provisional)
         git_redirects_forget(r);
     if (!r->loaded) {
         r->loaded = true;
         read_shared(r);
-        if (places->git_common) {
-            struct git_config own =
-                read_repository(r, places->git_root, places->git_dir, places->git_common);
-            protect_remotes(r, &own);
-        }
+        read_own(r);
     }
     if (!git_paths_guarded(r->policy, path))
         return &r->rules;

@@ -12,6 +12,7 @@ struct git_redirects {
     const struct policy *policy;
     struct arena arena;
     bool loaded;
+    bool provisional; /* a directory was shut, and is tried again at the next question */
     struct path_rules rules;
     struct strings shared_hooks; /* relative hooksPath values that hold in every repository */
     struct {
@@ -23,6 +24,13 @@ struct git_redirects {
 /* The rules for write_query.also_denied: those of the system, the user, the project's repository
  * and every repository above the canonical `path`. Valid until the next call. */
 const struct path_rules *git_redirects_for(struct git_redirects *redirects, const char *path);
+
+/* For fresh `redirects`: the rules that only a checkout at `root` with that directory would add. */
+const struct path_rules *git_redirects_of(struct git_redirects *redirects, const char *root,
+                                          const char *git_dir);
+
+/* The top of the project's checkout, or of the one that `git init` would make. */
+const char *git_redirects_root(const struct policy *policy);
 
 /* What git obeys in a git directory. */
 #define GIT_CONTROL_NAMES "config", "config.worktree", "commondir", "hooks"

@@ -1,0 +1,147 @@
+#include "broker/git_drafts.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "broker/git_files.h"
+#include "broker/judge.h"
+#include "broker/naming.h"
+#include "broker/processes.h"
+#include "git/vet.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    DRAFTS_MAX = 64
+};
+
+struct git_drafts {
+    struct draft {
+        int dir, memory;
+        char name[sizeof "config.worktree"];
+        bool replaces;
+    } items[DRAFTS_MAX];
+    size_t len;
+};
+
+static int judge_place(const struct call *call, const char *path)
+{
+    return judge_query(call, (struct write_query){ path, CHANGE_FILE, .git_vetted = true });
+}
+
+/* Safety does not rest on this. A shell's redirection is better refused at once, with an error. */
+static bool is_worth_a_draft(const struct call *call, const struct place *place, int flags)
+{
+    struct process_status status;
+    if (process_status(call->broker->config.proc, call->tid, &status) == 0 &&
+        text_is(status.name, "git"))
+        return !place->exists || (text_is(place->name, ".git") && flags & O_TRUNC);
+    bool in_project = path_below(place->path.data, call_policy(call)->places.project);
+    return place->exists ? !in_project && text_is(place->name, ".git") && flags & O_TRUNC
+                         : !in_project || flags & (O_EXCL | O_CLOEXEC);
+}
+
+/* Git reads this one back at once, and it has only one safe content. */
+static int write_commondir(const struct call *call, const struct place *place, mode_t mode)
+{
+    AUTO_GIT_CONTENT struct git_content content = { .path = place->path.data,
+                                                    .role = GIT_COMMONDIR };
+    buf_puts(&content.after, GIT_COMMONDIR_TEXT);
+    return git_files_install(call, &content, place->dir, place->name, mode);
+}
+
+static int begin(const struct call *call, const struct place *place, int flags, mode_t mode)
+{
+    struct broker *broker = call->broker;
+    if (!broker->git_drafts)
+        broker->git_drafts = arena_new(&broker->arena, struct git_drafts);
+    struct git_drafts *drafts = broker->git_drafts;
+    if (drafts->len == DRAFTS_MAX)
+        return -EMFILE;
+
+    AUTO_FD int dir = fcntl(place->dir, F_DUPFD_CLOEXEC, 0);
+    AUTO_FD int memory = memfd_create(place->name, MFD_CLOEXEC);
+    if (dir < 0 || memory < 0)
+        return -errno;
+    /* The lock lasts until the command has closed its last copy. */
+    AUTO_FD int theirs = open(fd_name(memory).text, (flags & O_ACCMODE) | O_CLOEXEC);
+    if (theirs < 0 || flock(theirs, LOCK_EX) < 0 || fchmod(memory, mode | S_IRUSR) < 0)
+        return -errno;
+    int number = call_give_fd(call, theirs, flags);
+    if (number < 0)
+        return number;
+    struct draft *draft = &drafts->items[drafts->len++];
+    *draft = (struct draft){ fd_move(&dir), fd_move(&memory), .replaces = place->exists };
+    snprintf(draft->name, sizeof draft->name, "%s", place->name);
+    return number;
+}
+
+bool git_drafts_open(const struct call *call, const struct place *place, int flags, mode_t mode,
+                     int *result)
+{
+    const char *path = place->path.data;
+    enum git_role role = place->dir < 0 ? GIT_UNRELATED : git_files_role(call, path);
+    if (role == GIT_UNRELATED || git_paths_is_own(call_policy(call), path) ||
+        (place->exists && !S_ISREG(place->st.st_mode)) || !is_worth_a_draft(call, place, flags))
+        return false;
+    *result = judge_place(call, path);
+    if (*result == 0)
+        *result = call_confirm_creation(call);
+    mode = DEFFILEMODE & (place->exists ? place->st.st_mode : mode & ~call->broker->umask);
+    if (*result == 0 && role == GIT_COMMONDIR)
+        *result = write_commondir(call, place, mode);
+    if (*result == 0)
+        *result = begin(call, place, flags, mode);
+    return true;
+}
+
+/* The directory may have moved since the open, so everything is judged again. */
+static void install(const struct call *call, const struct draft *draft)
+{
+    AUTO_BUF struct buf path = { 0 };
+    struct stat st;
+    if (naming_find(call->broker, draft->dir, &path) != 0 || fstat(draft->memory, &st) < 0)
+        return;
+    path_push(&path, draft->name);
+    AUTO_GIT_CONTENT struct git_content content = { .path = path.data,
+                                                    .role = git_files_role(call, path.data) };
+    bool overtaken = !draft->replaces && content.role == GIT_CONFIG &&
+                     faccessat(draft->dir, draft->name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    if (overtaken || judge_place(call, path.data) < 0)
+        return;
+    int result = content.role == GIT_UNRELATED || git_paths_is_own(call_policy(call), path.data)
+                     ? -ESTALE
+                     : fd_read_all(draft->memory, GIT_VET_MAX, &content.after);
+    if (result == 0)
+        result = git_files_install(call, &content, draft->dir, draft->name, st.st_mode);
+    if (result < 0 && result != -EROFS)
+        call_notice(call, arena_printf(call->arena, "%s was not written: %s", path.data,
+                                       strerror(-result)));
+}
+
+void git_drafts_settle(const struct call *call)
+{
+    struct git_drafts *drafts = call->broker->git_drafts;
+    int lock = call->broker->config.lock;
+    size_t kept = 0;
+    for (size_t i = 0; drafts && i < drafts->len; i++) {
+        struct draft draft = drafts->items[i];
+        if (flock(draft.memory, LOCK_SH | LOCK_NB) < 0 ||
+            TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0) {
+            drafts->items[kept++] = draft;
+            continue;
+        }
+        install(call, &draft);
+        flock(lock, LOCK_UN);
+        close(draft.dir);
+        close(draft.memory);
+    }
+    if (drafts)
+        drafts->len = kept;
+}
