@@ -14,6 +14,7 @@
 
 struct broker_config {
     const struct policy *policy;
+    const struct git_redirects *git; /* for git_redirects.earlier; may be NULL */
     unsigned traits;
     int reports;       /* takes MSG_DENIAL and MSG_NOTICE */
     int proxy;         /* takes MSG_CONNECT */

@@ -22,8 +22,9 @@ void git_content_drop(struct git_content *content)
 static const char *own_common(const struct call *call)
 {
     const struct places *places = &call_policy(call)->places;
-    return places->git_common ? places->git_common
-                              : path_join(call->arena, git_redirects_root(call_policy(call)), ".git");
+    return places->git_common
+               ? places->git_common
+               : path_join(call->arena, git_redirects_root(call_policy(call)), ".git");
 }
 
 static enum git_role role_of(const struct call *call, const char *dir, const char *name)
@@ -147,7 +148,8 @@ static int check_config(const struct call *call, const struct git_content *conte
 static int check_nothing_planted(const struct call *call, const char *root, const char *git_dir,
                                  struct err *err)
 {
-    AUTO_REDIRECTS struct git_redirects redirects = { .policy = call_policy(call) };
+    AUTO_REDIRECTS struct git_redirects redirects = { .policy = call_policy(call),
+                                                      .earlier = call->broker->config.git };
     vec_each (rule, git_redirects_of(&redirects, root, git_dir)) {
         struct stat st;
         bool absent = lstat(rule->base, &st) < 0 && (errno == ENOENT || errno == ENOTDIR);
@@ -163,7 +165,8 @@ static bool write_way(const struct call *call, const char *root, const char *git
                       struct buf *out)
 {
     const char *super = checkout_around(call->arena, git_dir);
-    bool is_own = path_below(git_dir, own_common(call)), is_around = super && path_below(root, super);
+    bool is_own = path_below(git_dir, own_common(call)),
+         is_around = super && path_below(root, super);
     buf_truncate(out, 0);
     buf_puts(out, "gitdir: ");
     if (is_around && !(is_own && absolute)) {

@@ -7,7 +7,6 @@
 #include "broker/git_files.h"
 #include "broker/judge.h"
 #include "broker/naming.h"
-#include "broker/processes.h"
 #include "git/vet.h"
 
 #include <errno.h>
@@ -38,9 +37,7 @@ static int judge_place(const struct call *call, const char *path)
 /* Safety does not rest on this. A shell's redirection is better refused at once, with an error. */
 static bool is_worth_a_draft(const struct call *call, const struct place *place, int flags)
 {
-    struct process_status status;
-    if (process_status(call->broker->config.proc, call->tid, &status) == 0 &&
-        text_is(status.name, "git"))
+    if (git_files_caller_is_git(call))
         return !place->exists || (text_is(place->name, ".git") && flags & O_TRUNC);
     bool in_project = path_below(place->path.data, call_policy(call)->places.project);
     return place->exists ? !in_project && text_is(place->name, ".git") && flags & O_TRUNC

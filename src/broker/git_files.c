@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "broker/judge.h"
+#include "broker/processes.h"
 #include "git/redirects.h"
 #include "git/vet.h"
 
@@ -21,6 +22,7 @@ static struct git_redirects *redirects(const struct call *call)
     if (!broker->git_files) {
         broker->git_files = arena_new(&broker->arena, struct git_files);
         broker->git_files->redirects.policy = broker->config.policy;
+        broker->git_files->redirects.earlier = broker->config.git;
     }
     return &broker->git_files->redirects;
 }
@@ -40,12 +42,19 @@ enum git_role git_files_role(const struct call *call, const char *path)
     return checked ? role : GIT_UNRELATED;
 }
 
+bool git_files_caller_is_git(const struct call *call)
+{
+    struct process_status status;
+    return process_status(call->broker->config.proc, call->tid, &status) == 0 &&
+           text_is(status.name, "git");
+}
+
 static int refuse(const struct call *call, const char *path, const char *reason)
 {
     const char *rule = arena_printf(call->arena, "protected path: %s", reason);
-    call_report(call, &(struct denial){ "write", path, rule, "built-in",
-                                        "no setting lifts this; make the change outside the sandbox",
-                                        1 });
+    call_report(
+        call, &(struct denial){ "write", path, rule, "built-in",
+                                "no setting lifts this; make the change outside the sandbox", 1 });
     return -EROFS;
 }
 
@@ -70,6 +79,20 @@ static int refuse_unread(const struct call *call, const char *path, int error)
     return refuse(call, path,
                   arena_printf(call->arena, "git obeys it, and it cannot be checked: %s",
                                error == -EINVAL ? "not a regular file" : strerror(-error)));
+}
+
+const char *git_files_advice(const struct call *call, const char *path)
+{
+    if (!git_files_caller_is_git(call) ||
+        git_paths_role(call_policy(call), path, false) != GIT_UNRELATED)
+        return NULL;
+    AUTO_BUF struct buf word = { 0 };
+    const char *inside = path_below(path, call_policy(call)->places.project);
+    text_shell_quote(&word, inside && *inside ? inside : path);
+    return arena_printf(call->arena,
+                        "git left it as it was. Outside the sandbox, repeat the git command or "
+                        "finish it with: git restore -- %s",
+                        word.data);
 }
 
 int git_files_install(const struct call *call, struct git_content *content, int dir,

@@ -14,6 +14,11 @@ const struct path_rules *git_files_also_denied(const struct call *call, const ch
 /* The role of a file whose content can be checked, or else GIT_UNRELATED. */
 enum git_role git_files_role(const struct call *call, const char *path);
 
+/* Any program can take that name, so it must decide nothing that matters. */
+bool git_files_caller_is_git(const struct call *call);
+/* What to do if it was git that could not update the protected `path`; else NULL. */
+const char *git_files_advice(const struct call *call, const char *path);
+
 /* Checks the content and puts a copy of it at `name` in `dir`. Reports a refusal. */
 int git_files_install(const struct call *call, struct git_content *content, int dir,
                       const char *name, mode_t mode);

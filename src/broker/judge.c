@@ -16,6 +16,9 @@ int judge_report(const struct call *call, const char *operation, const char *pat
 {
     struct denial denial =
         denial_for_path(call->arena, &call_policy(call)->places, operation, path, decision);
+    bool is_protected = decision->rule && !decision->rule->file && text_is(operation, "write");
+    const char *advice = is_protected ? git_files_advice(call, path) : NULL;
+    denial.fix = advice ? advice : denial.fix;
     call_report(call, &denial);
     return error;
 }
@@ -75,8 +78,10 @@ int judge_entry(const struct call *call, const struct place *place, enum change 
     if (place->dots)
         return 0;
     const char *path = place->path.data;
-    bool vetted = change == CHANGE_REMOVE && git_files_may_remove(call, place->dir, place->name, path);
-    return judge_query(call, (struct write_query){ path, change, .is_dir = is_dir, .git_vetted = vetted });
+    bool vetted =
+        change == CHANGE_REMOVE && git_files_may_remove(call, place->dir, place->name, path);
+    return judge_query(
+        call, (struct write_query){ path, change, .is_dir = is_dir, .git_vetted = vetted });
 }
 
 /* Only /proc is judged as procfs, so another mount of it could lead to the broker's memory. */
@@ -106,7 +111,8 @@ static int judge_existing(const struct call *call, const struct place *place, bo
     if (place->unlinked && (place->st.st_nlink == 0 || place->path.data[0] != '/'))
         return 0;
     int result = judge_query(call, (struct write_query){ place->path.data, CHANGE_FILE,
-                                                         .is_dir = S_ISDIR(place->st.st_mode), .git_vetted = git_vetted });
+                                                         .is_dir = S_ISDIR(place->st.st_mode),
+                                                         .git_vetted = git_vetted });
     if (result == 0 && is_stray_proc(call, place))
         return -EACCES;
     return result < 0 ? result : judge_other_names(call, place, "write", -EROFS);

@@ -112,7 +112,8 @@ const char *git_redirects_remote(struct arena *arena, const struct policy *polic
 {
     const struct places *places = &policy->places;
     struct strings links = { 0 };
-    const char *dir = path_resolve(arena, git_redirects_root(policy), expand(arena, policy, path), &links);
+    const char *dir =
+        path_resolve(arena, git_redirects_root(policy), expand(arena, policy, path), &links);
     bool guarded = git_paths_role(policy, dir, false) == GIT_DOT && links.len == 0;
     return guarded || path_below(places->project, dir) ? NULL : dir;
 }
@@ -222,6 +223,12 @@ static void read_shared(struct git_redirects *r)
         getenv("GIT_CONFIG_SYSTEM"),
         getenv("GIT_CONFIG_GLOBAL"),
     };
+    if (r->earlier) {
+        vec_each (rule, &r->earlier->rules)
+            vec_push(&r->arena, &r->rules, *rule);
+        vec_each (path, &r->earlier->shared_hooks)
+            vec_push(&r->arena, &r->shared_hooks, *path);
+    }
     struct reading reading = { .redirects = r };
     for (size_t i = 0; i < COUNT(files); i++)
         if (files[i] && *files[i])
@@ -283,15 +290,27 @@ static void read_own(struct git_redirects *r)
 {
     const struct places *places = &r->policy->places;
     const char *root = git_redirects_root(r->policy);
-    struct git_dirs dirs = places->git_common ? (struct git_dirs){ places->git_dir, places->git_common }
-                                              : git_pointer_follow(&r->arena, root);
+    struct git_dirs dirs = places->git_common
+                               ? (struct git_dirs){ places->git_dir, places->git_common }
+                               : git_pointer_follow(&r->arena, root);
     if (!dirs.own)
         return;
     struct git_config config = read_repository(r, root, dirs.own, dirs.common);
     protect_remotes(r, &config);
 }
 
-const struct path_rules *git_redirects_of(struct git_redirects *r, const char *root, const char *git_dir)
+const struct git_redirects *git_redirects_keep(struct arena *arena, const struct policy *policy)
+{
+    struct git_redirects *r = arena_new(arena, struct git_redirects);
+    *r = (struct git_redirects){ .policy = policy, .arena = *arena };
+    read_shared(r);
+    read_own(r);
+    *arena = r->arena;
+    return r;
+}
+
+const struct path_rules *git_redirects_of(struct git_redirects *r, const char *root,
+                                          const char *git_dir)
 {
     read_shared(r);
     r->rules.len = 0;
@@ -324,5 +343,6 @@ const struct path_rules *git_redirects_for(struct git_redirects *r, const char *
 void git_redirects_forget(struct git_redirects *redirects)
 {
     arena_free(&redirects->arena);
-    *redirects = (struct git_redirects){ .policy = redirects->policy };
+    *redirects =
+        (struct git_redirects){ .policy = redirects->policy, .earlier = redirects->earlier };
 }

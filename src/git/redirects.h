@@ -7,9 +7,10 @@
 #include "git/config.h"
 #include "policy/policy.h"
 
-/* Set `policy` and zero the rest. */
+/* Set `policy`, perhaps `earlier`, and zero the rest. */
 struct git_redirects {
     const struct policy *policy;
+    const struct git_redirects *earlier; /* what was read before the sandbox hid any file */
     struct arena arena;
     bool loaded;
     bool provisional; /* a directory was shut, and is tried again at the next question */
@@ -24,6 +25,9 @@ struct git_redirects {
 /* The rules for write_query.also_denied: those of the system, the user, the project's repository
  * and every repository above the canonical `path`. Valid until the next call. */
 const struct path_rules *git_redirects_for(struct git_redirects *redirects, const char *path);
+
+/* Reads the system's, the user's and the project's now, into `arena`, for use as `earlier`. */
+const struct git_redirects *git_redirects_keep(struct arena *arena, const struct policy *policy);
 
 /* For fresh `redirects`: the rules that only a checkout at `root` with that directory would add. */
 const struct path_rules *git_redirects_of(struct git_redirects *redirects, const char *root,

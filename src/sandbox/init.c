@@ -136,6 +136,7 @@ static int start_broker(struct init *init, struct err *err)
     const struct init_links *links = init->links;
     struct broker_config config = {
         .policy = &init->plan->policy,
+        .git = init->plan->git,
         .traits = init->plan->traits,
         .reports = links->supervisor,
         .proxy = links->proxy,

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/redirects.h"
 #include "policy/files.h"
 #include "sandbox/environment.h"
 #include "sandbox/expand.h"
@@ -168,6 +169,8 @@ int plan_make(struct arena *arena, const struct sandbox_request *request, enum t
     plan_reads(out, request);
     if (by_mounts)
         plan_pins(out);
+    if (plan_has(out, TRAIT_BROKER) && out->mounts.len > 0)
+        out->git = git_redirects_keep(arena, request->policy);
     environment_build(out);
     return 0;
 }

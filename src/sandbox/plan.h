@@ -27,6 +27,8 @@ struct plan {
     struct arena *arena;
     /* The request's, with the read denies that links and mount aliases add. */
     struct policy policy;
+    /* What git's configuration names, if the broker may not be able to read it; else NULL. */
+    const struct git_redirects *git;
     enum tier tier;
     unsigned traits;
     int landlock_abi; /* 0: none */

@@ -20,8 +20,7 @@ def locks(w):
 @pytest.fixture
 def upstream(w):
     """A repository that the command can read but not write."""
-    w.host("git init -q ~/up && cd ~/up && mkdir .vscode && echo {} > .vscode/settings.json"
-           " && echo 1 > a && git add . && git commit -qm up")
+    w.host("git init -q ~/up && cd ~/up && echo 1 > a && git add . && git commit -qm up")
     return w.path("~/up")
 
 
@@ -37,6 +36,7 @@ def test_clone_into_the_project_and_remove_it_again(w, upstream):
     w.git_init()
     quietly(w, "git clone -q ~/up vendor/up; git clone -q --depth 1 file://$HOME/up shallow")
     assert w.host("git -C vendor/up status -sb") == "## main...origin/main\n"
+    w.host("cd ~/up; mkdir .vscode; touch .vscode/tasks.json; git add .; git commit -qm code")
     quietly(w, "rm -rf shallow; git clone -q ~/up again; rm -rf again; ! git clone -q ~/none n")
     assert not any(map(w.exists, ("shallow", "again", "n")))
 
@@ -136,7 +136,7 @@ def test_submodules_are_added_updated_moved_and_removed(w, upstream):
     assert w.read("lib/mid/.git") == "gitdir: ../../.git/modules/lib/mid\n"
     assert w.read("lib/mid/deep/up/a") == w.read("copy/lib/mid/deep/up/a") == "1\n"
     assert w.host("git -C moved rev-parse --show-toplevel") == f"{w.path('moved')}\n"
-    quietly(w, "git commit -qm moved; git rm -q moved; rm -rf copy .git/modules/up")
+    quietly(w, "git commit -qm moved; git rm -q moved; rm -rf .git/modules/up")
     assert "moved" not in w.read(".gitmodules") and locks(w) == ""
 
 
