@@ -31,8 +31,10 @@ static const struct agent agents[] = {
             .frozen = "session-env shell-snapshots",
             .control = "settings.json settings.local.json hooks skills agents commands workflows "
                        "plugins scheduled_tasks.json rm-guard local",
+            .routine = "/.claude.json.lock /.claude.json.tmp.",
             .hosts = "api.anthropic.com:443 platform.claude.com:443",
             .url_variable = "ANTHROPIC_BASE_URL", .temp_variable = "CLAUDE_CODE_TMPDIR",
+            .prefix_variable = "CLAUDE_CODE_SHELL_PREFIX",
         },
     },
     {

@@ -7,9 +7,8 @@
 
 /* What the model is told after a denial. */
 #define AGENT_ADVICE                                                                               \
-    "the sandbox blocked this on purpose, so do not look for a way around it. Stay within what "   \
-    "is allowed if the task can be done there; if not, ask the user to run the fix in their own "  \
-    "terminal, since it has no effect from here"
+    "the sandbox blocked this, so do not look for a way around it. A fix has no effect from in "   \
+    "here: if the task needs the access, ask the user to run it in their own terminal"
 
 enum hook_dialect {
     DIALECT_CLAUDE, /* also Codex's */
@@ -38,9 +37,11 @@ struct agent_profile {
     const char *state;   /* writable */
     const char *frozen;  /* state that other runs execute: only new names are writable */
     const char *control; /* settings, hooks and plugins, which are never writable */
+    const char *routine; /* parts of the names that it tries by itself, and does without */
     const char *hosts;
-    const char *url_variable;  /* names another API server */
-    const char *temp_variable; /* outranks TMPDIR */
+    const char *url_variable;    /* names another API server */
+    const char *temp_variable;   /* outranks TMPDIR */
+    const char *prefix_variable; /* names a program through which it runs shell lines */
 };
 
 /* Lists are separated by spaces. */

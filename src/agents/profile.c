@@ -147,6 +147,10 @@ int profile_apply(struct settings *settings, const struct agent *agent, struct e
     protect_agent(settings, agent);
     open_state(settings, agent, dir);
     open_hosts(settings, &agent->profile);
+    struct strings routine = split(settings->arena, agent->profile.routine);
+    vec_each (name, &routine)
+        vec_push(settings->arena, &settings->policy.ignore,
+                 { "*", *name, built_in("the agent's routine", *name) });
 
     const char *temp = agent->profile.temp_variable;
     if (setenv(ACTIVE_VARIABLE, agent->name, 1) < 0 ||

@@ -5,7 +5,6 @@
 #include "base/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -31,24 +30,20 @@ static bool take_value(char ***argv, const char *letter, const char *name, const
     return true;
 }
 
-static int check_control(const char *text, int *fd, struct err *err)
+static int parse_control(const char *text, int *fd, struct err *err)
 {
-    char *end;
-    long number = strtol(text, &end, 10);
-    if (*end || number < 3 || number > INT_MAX)
+    long number = strtol(text, NULL, 10);
+    if (text[strspn(text, "0123456789")] || number < 3 || number > INT_MAX)
         return err_set(err, EINVAL, "--control-fd takes a descriptor of 3 or more, not \"%s\"",
                        text);
     *fd = (int)number;
-    int flags = fcntl(*fd, F_GETFL);
-    if (flags < 0 || (flags & O_ACCMODE) == O_WRONLY || flags & O_PATH)
-        return err_set(err, EBADF, "--control-fd %d is not open for reading", *fd);
     return 0;
 }
 
 /* As in srt, its own flags count wherever they stand before "--", and others are the command's. */
 int srt_parse(struct arena *arena, char **argv, struct srt_arguments *out, struct err *err)
 {
-    *out = (struct srt_arguments){ .control_fd = -1 };
+    *out = (struct srt_arguments){ 0 };
     struct strings words = { 0 };
     const char *control = NULL;
     for (bool flags_ended = false; *argv; argv++) {
@@ -81,7 +76,7 @@ int srt_parse(struct arena *arena, char **argv, struct srt_arguments *out, struc
         wrap_words(&line, &words);
         out->line = words.len ? arena_strdup(arena, line.data) : NULL;
     }
-    return control ? check_control(control, &out->control_fd, err) : 0;
+    return control ? parse_control(control, &out->control_fd, err) : 0;
 }
 
 static const char *default_source(struct arena *arena)
@@ -94,6 +89,25 @@ static const char *default_source(struct arena *arena)
                                            : "");
     struct stat st;
     return lstat(file, &st) < 0 && errno == ENOENT ? EMPTY_LISTS : file;
+}
+
+/* Without the flag, `cordon allow` would change Claude Code's settings, which this run ignores. */
+void srt_redirect_fixes(const struct settings *settings, struct denials *denials)
+{
+    const struct source *file = NULL;
+    vec_each (source, &settings->sources)
+        if ((*source)->scope == SCOPE_SRT && (*source)->dir)
+            file = *source;
+    AUTO_BUF struct buf quoted = { 0 };
+    if (file)
+        text_shell_quote(&quoted, file->file);
+    vec_each (denial, &denials->list) {
+        const char *rest = text_after(denial->fix, "cordon allow ");
+        if (rest)
+            denial->fix = file ? arena_printf(settings->arena, "cordon allow --srt-settings %s %s",
+                                              quoted.data, rest)
+                               : "list it in ~/.srt-settings.json, or in a file named with -s";
+    }
 }
 
 int srt_load(struct arena *arena, const char *source, struct settings *out, struct err *err)

@@ -193,6 +193,11 @@ static int serve(struct arena *arena, const struct options *given, const struct 
     options.permission_mode = given->permission_mode ? given->permission_mode : call.mode;
     if (cli_load(arena, &options, &settings, err) < 0)
         return err_result(err);
+    /* Under `run --agent`, no line can leave. */
+    if (profile_is_active()) {
+        settings.policy.commands.excluded.len = 0;
+        settings.policy.commands.strict = true;
+    }
     struct hook_job job = { agent, &call, &options, &settings,
                             policy_decide_line(arena, &settings.policy, &call.request) };
     return answer(&job, err);

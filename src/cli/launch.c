@@ -1,5 +1,6 @@
 #include "cli/launch.h"
 
+#include "agents/srt.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -83,6 +84,8 @@ int launch_sandboxed(struct launch *launch, const char *const *argv, struct err 
         .trace = launch->options->trace,
         .session = launch->options->session,
         .tells_tier = !launch->options->quiet,
+        .null_fd = launch->null_fd,
+        .follower = launch->follower,
         .is_tracked = is_tracked,
         .save_host = save_host,
         .context = launch,
@@ -106,6 +109,8 @@ int launch_end(struct launch *launch, int status)
     struct report *report = launch->report;
     struct err err;
     report->status = status;
+    if (launch->settings->srt)
+        srt_redirect_fixes(launch->settings, &report->denials);
     /* A closed stderr must not change the status. */
     signal(SIGPIPE, SIG_IGN);
 

@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "record/report.h"
+#include "sandbox/follower.h"
 #include "sandbox/tier.h"
 #include "settings/settings.h"
 
@@ -12,7 +13,9 @@ struct launch {
     struct report *report;
     int report_file;
     enum tier tier;
-    const char *program; /* optional: what to execute in place of argv[0] */
+    const char *program;       /* optional: what to execute in place of argv[0] */
+    struct follower *follower; /* optional, as in a sandbox_request */
+    int null_fd;               /* the same */
 };
 
 /* Checks the flags of a run and opens its --report file, before anything is decided. */

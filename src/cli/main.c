@@ -1,4 +1,5 @@
 /* main: find the subcommand, read its flags, and print what went wrong. */
+#include "agents/srt.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -48,10 +49,6 @@ static const struct command {
 
 static const struct command prefix = { "shell", command_prefix, OPTIONS_POLICY | OPTIONS_RUN,
                                        "shell SCRIPT", "the program for CLAUDE_CODE_SHELL_PREFIX" };
-
-enum {
-    EXIT_SRT_ERROR = 1
-};
 
 static const struct command *find(const char *name)
 {

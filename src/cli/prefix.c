@@ -4,8 +4,10 @@
 #include "agents/profile.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "cli/bulletin.h"
 #include "cli/commands.h"
 #include "cli/decide.h"
+#include "cli/host.h"
 #include "cli/line.h"
 #include "cli/load.h"
 
@@ -13,6 +15,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Claude Code has settled permission, so only what is denied in every mode is refused. */
 static struct line_decision decide(const struct settings *settings, const char *line)
@@ -53,6 +56,42 @@ static int run_tool_call(struct line_run *run, const struct prefix_call *call, s
     return status;
 }
 
+/* The agent works on while a command runs, and is refused its own settings now and then. */
+static void tell_news(struct arena *arena, const struct bulletin_issue *before,
+                      const struct bulletin_issue *after, int status)
+{
+    struct report *report = arena_new(arena, struct report);
+    report->arena = arena;
+    for (size_t i = 0; i < after->len; i++) {
+        struct denial denial = after->items[i];
+        denial.count -= i < before->len ? before->items[i].count : 0;
+        if (denial.count && (status != 0 || !strstr(denial.target, "/.claude")))
+            vec_push(arena, &report->denials.list, denial);
+    }
+    struct places places;
+    if (!report->denials.list.len || settings_locate(arena, &places, &(struct err){ 0 }) < 0)
+        return;
+    report_notice(report, "%s, and to start this agent again", AGENT_ADVICE);
+    AUTO_BUF struct buf text = { 0 };
+    report_text(&text, report, &places);
+    fd_write_all(STDERR_FILENO, text.data, text.len);
+}
+
+/* Under `run --agent` the script is in the sandbox already. */
+static int run_confined(struct arena *arena, const char *script, bool is_tool_call, struct err *err)
+{
+    const char *argv[] = { "bash", "-c", "--", script, NULL };
+    struct bulletin_issue before, after;
+    if (!is_tool_call || !bulletin_fetch(arena, &before)) {
+        execv(HOST_SHELL, (char *const *)argv);
+        return err_sys(err, "start " HOST_SHELL);
+    }
+    int status = host_run(argv, err);
+    if (status >= 0 && bulletin_fetch(arena, &after))
+        tell_news(arena, &before, &after, status);
+    return status;
+}
+
 int command_prefix(struct arena *arena, const struct options *given, struct err *err)
 {
     if (given->operands.len != 1)
@@ -60,6 +99,8 @@ int command_prefix(struct arena *arena, const struct options *given, struct err 
     const char *script = given->operands.items[0];
     struct prefix_call call;
     bool is_tool_call = prefix_recognise(arena, script, &call);
+    if (profile_is_active())
+        return run_confined(arena, script, is_tool_call, err);
 
     struct options options = *given;
     options.project = given->project ? given->project : prefix_project(arena);

@@ -1,11 +1,31 @@
 /* cordon run: a program in the sandbox, with its arguments untouched and no command rules. */
 #include "agents/profile.h"
+#include "base/path.h"
 #include "base/text.h"
+#include "cli/bulletin.h"
 #include "cli/commands.h"
+#include "cli/hook.h"
 #include "cli/launch.h"
 #include "cli/load.h"
+#include "policy/files.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Has the agent run its shell lines through cordon-shell, which adds their denials to their
+ * output. A prefix of the user's own stays. */
+static bool set_prefix(const struct settings *settings, const struct agent *agent)
+{
+    const char *variable = agent->profile.prefix_variable, *cordon;
+    if (!variable || hook_own_path(settings->arena, &cordon, &(struct err){ 0 }) < 0)
+        return false;
+    const char *shell = path_join(settings->arena, cordon, "../cordon-shell");
+    return !strchr(shell, ' ') && access(shell, X_OK) == 0 &&
+           policy_decide_read(&settings->policy, shell).verdict == VERDICT_ALLOW &&
+           policy_decide_read(&settings->policy, cordon).verdict == VERDICT_ALLOW &&
+           setenv(variable, shell, 0) == 0;
+}
 
 int command_run(struct arena *arena, const struct options *options, struct err *err)
 {
@@ -28,6 +48,10 @@ int command_run(struct arena *arena, const struct options *options, struct err *
         (agent && profile_apply(&settings, agent, err) < 0) ||
         launch_begin(&launch, &settings, options, line.data, err) < 0)
         return err_result(err);
+    AUTO_BULLETIN struct bulletin bulletin = { 0 };
+    if (agent && set_prefix(&settings, agent))
+        bulletin_open(&bulletin, &settings, launch.report);
+    launch.follower = bulletin.path ? &bulletin.follower : NULL;
     int status = launch_sandboxed(&launch, argv.items, err);
     return status < 0 ? status : launch_end(&launch, status);
 }

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/host.h"
 #include "cli/launch.h"
+#include "cli/srt_control.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -45,6 +46,11 @@ int command_srt(struct arena *arena, char **args, struct err *err)
     if (srt_load(arena, arguments.settings, &settings, err) < 0 ||
         launch_begin(&launch, &settings, &options, arguments.line, err) < 0)
         return err_result(err);
+    AUTO_SRT_CONTROL struct srt_control control = { 0 };
+    if (arguments.control_fd && srt_control_open(&control, arguments.control_fd, err) < 0)
+        return err_result(err);
+    launch.follower = arguments.control_fd ? &control.follower : NULL;
+    launch.null_fd = arguments.control_fd;
     if (arguments.debug)
         describe(&settings, arguments.line);
     launch.program = HOST_SHELL;
@@ -52,5 +58,5 @@ int command_srt(struct arena *arena, char **args, struct err *err)
         &launch, (const char *[]){ "bash", "-c", "--", arguments.line, NULL }, err);
     if (status >= 0 && arguments.debug)
         report_notice(launch.report, "status %d, isolation %s", status, launch.report->isolation);
-    return status < 0 ? status : launch_end(&launch, status);
+    return status < 0 ? status : launch_end(&launch, control.has_failed ? EXIT_SRT_ERROR : status);
 }

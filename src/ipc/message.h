@@ -44,6 +44,9 @@ enum message_type {
     MSG_MASK,   /* fds: a file from masking_job_write */
     MSG_MASKED, /* fds: files from masking_outcomes_write and vault_write */
 
+    /* supervisor -> a command of a whole agent */
+    MSG_BULLETIN, /* fds: a file with the denials so far */
+
     MSG_TYPE_END,
 };
 

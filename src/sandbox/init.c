@@ -43,8 +43,10 @@ static int leave_supervisor(struct init *init, struct err *err)
     for (int stream = 0; links->streams && stream <= STDERR_FILENO; stream++)
         if (dup2(links->streams[stream], stream) < 0)
             return err_sys(err, "set up descriptor %d", stream);
-    const int kept[] = { links->supervisor, links->proxy, links->lock, links->host_root,
-                         links->own_sockets };
+    const int kept[] = {
+        links->supervisor, links->proxy,       links->lock,
+        links->host_root,  links->own_sockets, links->null_fd ? links->null_fd : -1
+    };
     if (fd_close_others(kept, COUNT(kept)) < 0)
         return err_sys(err, "close the caller's descriptors");
     /* The end of process 1 ends them all. Any other init stays, to end them itself. If the

@@ -15,6 +15,7 @@ struct init_links {
     int own_sockets;
     bool joined;        /* the user and network namespaces are a session's, and ready */
     const int *streams; /* optional */
+    int null_fd;        /* optional: stays open for the command */
     struct terminal terminal;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/report.h"
+#include "sandbox/follower.h"
 #include "sandbox/tier.h"
 
 struct sandbox_request {
@@ -16,6 +17,8 @@ struct sandbox_request {
     /* The program's standard streams. NULL gives it this process's, which then lets go of its
      * input and output, so that the program alone decides when they close. */
     const int *streams;
+    int null_fd;               /* optional: a descriptor on /dev/null that the program inherits */
+    struct follower *follower; /* optional */
     /* Optional: whether git tracks the canonical `path`. */
     bool (*is_tracked)(const struct places *places, const char *path);
     /* Optional: the user has answered "always" about a host. */

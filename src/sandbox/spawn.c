@@ -60,9 +60,14 @@ int spawn_init(const struct plan *plan, const struct sandbox_request *request, i
                const struct terminal *terminal, struct spawned *out, unsigned *lack,
                struct err *err)
 {
-    __attribute__((cleanup(links_drop))) struct init_links links = {
-        -1, -1, -1, -1, -1, .streams = request->streams, .terminal = *terminal
-    };
+    __attribute__((cleanup(links_drop))) struct init_links links = { -1,
+                                                                     -1,
+                                                                     -1,
+                                                                     -1,
+                                                                     -1,
+                                                                     .streams = request->streams,
+                                                                     .null_fd = request->null_fd,
+                                                                     .terminal = *terminal };
     if (open_links(plan, runtime, &links, out, err) < 0)
         return err_result(err);
     if (plan_has(plan, TRAIT_HOST_PROCESSES))

@@ -16,6 +16,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    DEFERRALS_MAX = 1000
+};
+
 struct supervisor {
     const struct plan *plan;
     const struct sandbox_request *request;
@@ -30,6 +34,7 @@ struct supervisor {
     struct proxy_link proxy;
     struct proxy_sink sink;
     bool has_proxy_link, stop_asked;
+    unsigned deferrals;
     enum {
         SETTING_UP,
         RUNNING,
@@ -155,18 +160,38 @@ static void receive(struct supervisor *s)
     }
 }
 
+/* A flood of denials delays the follower, but does not shut it out. */
+static void serve_follower(struct supervisor *s, bool others_wait)
+{
+    struct follower *follower = s->request->follower;
+    if (follower->after_reports && others_wait && ++s->deferrals < DEFERRALS_MAX)
+        return;
+    s->deferrals = 0;
+    struct follower_order order = follower->on_input(follower);
+    struct err err;
+    if (order.hosts && proxy_link_update(&s->proxy, order.hosts, &err) < 0) {
+        report_notice(s->report, "the command was ended under old rules: %s", err.text);
+        order.signal = SIGKILL;
+    }
+    if (order.signal)
+        send_signal(s, order.signal, true);
+}
+
 static void serve(struct supervisor *s)
 {
     enum {
         INIT,
         SIGNALS,
+        FOLLOWER,
         RELAY,
         PROXY = RELAY + RELAY_POLLS
     };
+    const struct follower *follower = s->request->follower;
     while (s->state <= RUNNING) {
         struct pollfd polls[PROXY + PROXY_LINK_POLL_MAX] = {
             [INIT] = { s->init.channel, POLLIN, 0 },
             [SIGNALS] = { s->state == RUNNING ? s->signals : -1, POLLIN, 0 },
+            [FOLLOWER] = { s->state == RUNNING && follower ? follower->input : -1, POLLIN, 0 },
         };
         struct terminal_relay paused = { 0 };
         struct terminal_relay *relay = proxy_link_has_terminal(&s->proxy) ? &paused : &s->relay;
@@ -174,10 +199,12 @@ static void serve(struct supervisor *s)
         size_t count = s->has_proxy_link
                            ? proxy_link_poll_fds(&s->proxy, polls + PROXY, PROXY_LINK_POLL_MAX)
                            : 0;
-        poll(polls, PROXY + count, timeout);
+        int ready = poll(polls, PROXY + count, timeout);
         relay_pump(relay, polls + RELAY);
         if (polls[SIGNALS].revents)
             forward_signal(s);
+        if (polls[FOLLOWER].revents)
+            serve_follower(s, ready > 1);
         if (count > 0)
             proxy_link_handle(&s->proxy, polls + PROXY, count, &s->sink);
         if (polls[INIT].revents)

@@ -8,11 +8,14 @@ import pytest
 from world import CORDON
 
 
+def tool_call(line, temp="/tmp"):
+    """The script that Claude Code makes of a line."""
+    return (f"source ~/snapshot 2>/dev/null || true && {{ 'eval' ':'; }} && eval {shlex.quote(line)}"
+            f"{'' if '<' in line else ' < /dev/null'} && pwd -P >| {temp}/claude-1a2b-cwd")
+
+
 def prefix(w, line, **options):
-    """Calls cordon-shell as Claude Code does for a tool call."""
-    script = (f"source ~/snapshot 2>/dev/null || true && {{ 'eval' ':'; }} && "
-              f"eval {shlex.quote(line)} < /dev/null && pwd -P >| /tmp/claude-1a2b-cwd")
-    return w.execute([f"{CORDON}-shell", script], **options)
+    return w.execute([f"{CORDON}-shell", tool_call(line)], **options)
 
 
 def test_prefix_confines_a_tool_call_and_saves_its_directory(w):
@@ -102,3 +105,27 @@ def test_server_on_stdio_gets_every_byte_at_once(w):
         server.stdin.write(message)
         assert os.read(server.stdout.fileno(), 4096) == message
     assert server.communicate() == (b"", b"") and server.returncode == 0
+
+
+@pytest.mark.needs("file-reports")
+def test_tool_call_inside_the_agents_sandbox_is_told_of_its_own_denials(w):
+    calls = (f'"$CLAUDE_CODE_SHELL_PREFIX" {shlex.quote(tool_call(line, w.project))} 2>&1; echo =$?'
+             for line in ("touch ~/first", "touch made", "touch ~/second ~/second; exit 3"))
+    result = w.cordon("run", "--agent", "claude", "sh", "-c", "; ".join(calls))
+    first, harmless, second, last = result.stdout.split("=")
+    assert "cordon allow write ~/first" in first and "ask the user" in first
+    assert harmless == "1\n" and last == "3\n"
+    assert "cordon allow write ~/second" in second and "first" not in second
+    assert "blocked 2 things" in result.stderr
+    assert not list(w.path("/tmp").glob("claude-*/*/.report-*"))
+
+
+def test_f16_line_reaches_bash_byte_for_byte(w):
+    for line in ("printf '%s\\n' 'a!b' \"it's!\"", "python3 -c 'print(1!=2)'",
+                 "cat <<'END'\nfeat!: x $HOME \\\\\nEND"):
+        assert w.ok(line) == prefix(w, line).stdout == w.host(line) != ""
+
+
+def test_f18_arguments_stay_apart(w):
+    result = w.cordon("run", "--", "printf", "[%s]", "two words", "", "$HOME", "a;b")
+    assert result.stdout == "[two words][][$HOME][a;b]"

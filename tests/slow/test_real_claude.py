@@ -31,10 +31,10 @@ def test_write_is_allowed_inside_and_blocked_outside(w, way):
                         **connect(w, way))
     assert talk.failed == [False, True], talk.results
     assert w.read("note") == "it's 2\n" and not w.exists("~/outside")
-    if way in ("hook", "prefix"):
-        assert "cordon allow write" in talk.results[1] and "the user" in talk.results[1]
-    else:
-        assert "blocked 1 thing" in talk.stderr and "~/outside" in talk.stderr
+    assert "cordon" not in talk.results[0]
+    assert "cordon allow write ~/outside" in talk.results[1] and "ask the user" in talk.results[1]
+    if way in ("whole", "both"):
+        assert "~/outside" in talk.stderr and ".claude.json.tmp" not in talk.stderr
     if way in ("hook", "both"):
         assert talk.asks == []
 
