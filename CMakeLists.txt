@@ -64,7 +64,8 @@ target_link_libraries(cordon PRIVATE cordon_cli)
 install(TARGETS cordon)
 
 # The same program, which goes by its name.
-foreach(name cordon-shell cordon-srt)
+set(cordon_aliases cordon-shell cordon-srt)
+foreach(name ${cordon_aliases})
     file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
     file(CREATE_LINK cordon ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name} SYMBOLIC)
     install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name} TYPE BIN)
@@ -78,6 +79,8 @@ foreach(helper proxy mask)
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/${proxy_from_bin})
     install(TARGETS cordon-${helper} DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/cordon)
 endforeach()
+
+include(cmake/install.cmake)
 
 if(BUILD_TESTING)
     enable_testing()

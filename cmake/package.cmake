@@ -5,11 +5,7 @@ set(CORDON_MAINTAINER "The cordon authors <cordon@example.org>" CACHE STRING
 string(TIMESTAMP package_date "%a, %d %b %Y 00:00:00 +0000" UTC)
 configure_file(packaging/debian/changelog.in changelog @ONLY)
 execute_process(COMMAND gzip -9nf ${PROJECT_BINARY_DIR}/changelog)
-
-install(FILES README.md SECURITY.md ${PROJECT_BINARY_DIR}/changelog.gz TYPE DOC)
-install(FILES LICENSE TYPE DOC RENAME copyright)
-install(DIRECTORY docs TYPE DOC)
-install(FILES packaging/apparmor DESTINATION ${CMAKE_INSTALL_DATADIR}/cordon)
+install(FILES ${PROJECT_BINARY_DIR}/changelog.gz TYPE DOC)
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_FILE_NAME cordon-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})

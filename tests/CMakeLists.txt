@@ -23,4 +23,8 @@ endforeach()
 add_executable(parse_files slow/parse_files.c)
 target_link_libraries(parse_files PRIVATE cordon_shell)
 
+if(TARGET man AND NOT CORDON_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+    add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package ${PROJECT_BINARY_DIR})
+endif()
+
 add_subdirectory(fuzz)

@@ -101,11 +101,6 @@ void broker_attach(struct broker *broker, int listener)
 
 void broker_finish(struct broker *broker)
 {
-    if (broker->git_drafts) {
-        AUTO_ARENA struct arena arena = { 0 };
-        pthread_mutex_lock(&broker->busy);
-        git_drafts_settle(&(struct call){ .broker = broker, .arena = &arena });
-        pthread_mutex_unlock(&broker->busy);
-    }
+    git_drafts_settle_apart(broker);
     sysv_remove_all(broker);
 }

@@ -7,6 +7,7 @@
 #include "broker/git_files.h"
 #include "broker/judge.h"
 #include "broker/naming.h"
+#include "broker/waiter.h"
 #include "git/vet.h"
 
 #include <errno.h>
@@ -39,9 +40,7 @@ static bool is_worth_a_draft(const struct call *call, const struct place *place,
 {
     if (git_files_caller_is_git(call))
         return !place->exists || (text_is(place->name, ".git") && flags & O_TRUNC);
-    bool in_project = path_below(place->path.data, call_policy(call)->places.project);
-    return place->exists ? !in_project && text_is(place->name, ".git") && flags & O_TRUNC
-                         : !in_project || flags & (O_EXCL | O_CLOEXEC);
+    return !place->exists && flags & (O_EXCL | O_CLOEXEC);
 }
 
 /* Git reads this one back at once, and it has only one safe content. */
@@ -51,6 +50,31 @@ static int write_commondir(const struct call *call, const struct place *place, m
                                                     .role = GIT_COMMONDIR };
     buf_puts(&content.after, GIT_COMMONDIR_TEXT);
     return git_files_install(call, &content, place->dir, place->name, mode);
+}
+
+struct watch {
+    struct broker *broker;
+    int memory;
+};
+
+/* So that a draft does not wait for a call that may be long in coming. */
+static void *await_close(void *argument)
+{
+    AUTO_MEM struct watch *watch = argument;
+    TEMP_FAILURE_RETRY(flock(watch->memory, LOCK_SH));
+    close(watch->memory);
+    git_drafts_settle_apart(watch->broker);
+    return NULL;
+}
+
+static void start_watch(struct broker *broker, int memory)
+{
+    struct watch *watch = mem_alloc(sizeof *watch);
+    *watch = (struct watch){ broker, fcntl(memory, F_DUPFD_CLOEXEC, 0) };
+    if (watch->memory >= 0 && waiter_thread(await_close, watch) == 0)
+        return;
+    fd_drop(&watch->memory);
+    free(watch);
 }
 
 static int begin(const struct call *call, const struct place *place, int flags, mode_t mode)
@@ -73,6 +97,7 @@ static int begin(const struct call *call, const struct place *place, int flags, 
     int number = call_give_fd(call, theirs, flags);
     if (number < 0)
         return number;
+    start_watch(broker, memory);
     struct draft *draft = &drafts->items[drafts->len++];
     *draft = (struct draft){ fd_move(&dir), fd_move(&memory), .replaces = place->exists };
     snprintf(draft->name, sizeof draft->name, "%s", place->name);
@@ -141,4 +166,14 @@ void git_drafts_settle(const struct call *call)
     }
     if (drafts)
         drafts->len = kept;
+}
+
+void git_drafts_settle_apart(struct broker *broker)
+{
+    if (!broker->git_drafts)
+        return;
+    AUTO_ARENA struct arena arena = { 0 };
+    pthread_mutex_lock(&broker->busy);
+    git_drafts_settle(&(struct call){ .broker = broker, .arena = &arena });
+    pthread_mutex_unlock(&broker->busy);
 }

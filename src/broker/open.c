@@ -259,7 +259,8 @@ int on_exec(const struct call *call)
                      (call->args[2] & AT_EMPTY_PATH ? RESOLVE_EMPTY : 0);
     AUTO_PLACE(place);
     int result = resolve_argument(call, (int)call->args[0], call->args[1], flags, &place);
-    if (result == 0)
-        result = place.exists ? judge_read(call, &place) : -ENOENT;
+    if (result < 0)
+        return judge_failure(call, &place, "read", result);
+    result = place.exists ? judge_read(call, &place) : -ENOENT;
     return result < 0 ? result : CALL_CONTINUE;
 }

@@ -23,7 +23,7 @@ struct broker {
     struct broker_config config;
     struct arena arena; /* lasts as long as the run */
     sem_t attached;
-    pthread_mutex_t busy; /* held during a call, and by the thread that finishes the run */
+    pthread_mutex_t busy; /* held during a call, and by any other thread that judges */
     int listener;
     int root;
     int own_fds; /* /proc/self/fd, which is also the current directory */

@@ -61,12 +61,19 @@ static enum git_role role_in_git_dir(struct cursor name)
     return GIT_NESTED;
 }
 
+static bool is_in_home_cache(const struct places *places, const char *path)
+{
+    const char *in_home = path_below(path, places->home);
+    return in_home && text_after(in_home, ".cache/");
+}
+
 bool git_paths_guarded(const struct policy *policy, const char *path)
 {
     const struct places *places = &policy->places;
     return !policy->files.disabled &&
            (!path_below(path, "/dev/shm") || path_below(places->project, "/dev/shm")) &&
            !(places->cache && path_below(path, places->cache)) &&
+           (!is_in_home_cache(places, path) || is_in_home_cache(places, places->project)) &&
            (!path_below(path, places->temp) || path_below(places->project, places->temp));
 }
 

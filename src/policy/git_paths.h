@@ -18,7 +18,7 @@ enum git_role {
     GIT_HOOK,
 };
 
-/* Everywhere but in scratch space, which the host has no reason to run git in. */
+/* Everywhere but in scratch space and caches, which the host has no reason to run git in. */
 bool git_paths_guarded(const struct policy *policy, const char *path);
 
 enum git_role git_paths_role(const struct policy *policy, const char *path, bool folds);

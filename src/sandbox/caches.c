@@ -137,6 +137,9 @@ void caches_add_env(struct arena *arena, const struct policy *policy, struct str
     if (!cache)
         return;
     add_java_options(arena, policy->places.temp, env);
+    /* These two also ignore TMPDIR. The second is for zsh's here-documents. */
+    vec_push(arena, env, arena_printf(arena, "TMUX_TMPDIR=%s", policy->places.temp));
+    vec_push(arena, env, arena_printf(arena, "TMPPREFIX=%s/zsh", policy->places.temp));
     for (const struct tool *tool = tools; tool < tools + COUNT(tools); tool++) {
         const char *real = real_cache(arena, &policy->places, tool);
         if (keeps_real_cache(arena, policy, tool, real))

@@ -1,0 +1,84 @@
+"""Package managers get caches of their own, and grants work as they would outside."""
+import json
+import os
+
+import pytest
+
+VARIABLES = ("npm_config_cache PNPM_HOME YARN_CACHE_FOLDER PIP_CACHE_DIR UV_CACHE_DIR CARGO_HOME "
+             "GOCACHE GOMODCACHE GRADLE_USER_HOME CCACHE_DIR").split()
+
+
+def environment(w, **options):
+    return json.loads(w.ok("python3 -c 'import json, os; print(json.dumps(dict(os.environ)))'",
+                           **options))
+
+
+def test_each_tool_has_a_lasting_cache_and_the_real_ones_stay_shut(w):
+    real = [w.write(f"~/{name}/f", "real") for name in (".npm", ".cargo", ".cache/pip", ".m2")]
+    w.ok(f"set -e; for v in {' '.join(VARIABLES)}; do mkdir -p ${{!v}}; echo $v > ${{!v}}/f; done")
+    assert w.ok(f"for v in {' '.join(VARIABLES)}; do cat ${{!v}}/f; done").split() == VARIABLES
+    assert "-Dmaven.repo.local=/home/u/.cache/cordon/" in environment(w)["MAVEN_OPTS"]
+    for path in real:
+        w.refused(f"echo poison > {path}")
+        assert path.read_text() == "real"
+
+
+def test_one_project_cannot_poison_the_cache_of_another(w):
+    w.path("~/other").mkdir()
+    theirs = w.ok("mkdir -p $CARGO_HOME && printenv CARGO_HOME", cwd=w.path("~/other")).strip()
+    w.refused(f"touch {theirs}/poison")
+    assert os.listdir(theirs) == []
+
+
+def test_a_granted_cache_is_the_real_one_and_the_setting_turns_all_off(w):
+    w.sandbox(filesystem={"allowWrite": ["~/.npm", "~/.cargo/registry"]})
+    assert set(VARIABLES) - set(environment(w)) == {"npm_config_cache", "CARGO_HOME"}
+    w.settings(user={"cordon": {"toolCaches": False}})
+    assert not {*VARIABLES, "MAVEN_OPTS", "JAVA_TOOL_OPTIONS"} & set(environment(w))
+
+
+def test_a_tools_settings_are_found_but_cannot_be_changed(w):
+    w.write("~/.cargo/config.toml", "mine")
+    assert w.ok("cat $CARGO_HOME/config.toml") == "mine"
+    w.refused("echo poison > $CARGO_HOME/config.toml")
+    assert w.read("~/.cargo/config.toml") == "mine"
+
+
+def test_caches_work_when_the_home_directory_is_hidden(w):
+    w.sandbox(filesystem={"denyRead": ["~"], "allowRead": ["~/proj"]})
+    assert w.ok("mkdir -p $PIP_CACHE_DIR && echo ${PIP_CACHE_DIR#$TMPDIR}") == "/caches/pip\n"
+
+
+def test_h60_a_link_left_in_the_cache_leads_cordon_nowhere(w):
+    w.path("~/outside").mkdir()
+    w.ok("mkdir -p ${CARGO_HOME%/*} && ln -s ~/outside $CARGO_HOME")
+    w.write("~/.cargo/config.toml")
+    w.refused("touch $CARGO_HOME/f")
+    w.run("top=${CARGO_HOME%/*}; rm -r $top; ln -s ~/outside $top")
+    w.run("touch ${CARGO_HOME%/*}/f")
+    assert os.listdir(w.path("~/outside")) == []
+
+
+@pytest.mark.needs("cross-root-links")
+def test_f26_links_and_renames_work_between_writable_roots(w):
+    w.sandbox(filesystem={"allowWrite": ["~/.cache/tool"]})
+    cached = w.write("~/.cache/tool/a", "a")
+    w.write("~/.cache/tool/d/b", "b")
+    w.ok("""set -e; ln ~/.cache/tool/a ./a; mkdir -p $UV_CACHE_DIR; ln a $UV_CACHE_DIR/a
+         python3 -c 'import os, sys; os.rename(*sys.argv[1:])' ~/.cache/tool/d d""")
+    assert w.path("a").samefile(cached) and cached.stat().st_nlink == 3 and w.read("d/b") == "b"
+    w.refused(f"ln {w.write('~/outside')} b")
+    assert not w.exists("b")
+
+
+def test_f27_a_cache_is_refused_with_its_fix_and_then_can_be_created(w):
+    line = "mkdir -p ~/.cache/tool/v1 && echo x > ~/.cache/tool/v1/.git"
+    result = w.refused(line)
+    assert not w.exists("~/.cache/tool")
+    if "file-reports" not in w.lost:
+        assert [each["fix"] for each in result.denials] == ["cordon allow write ~/.cache/tool"]
+    w.sandbox(filesystem={"allowWrite": ["~/.cache/tool"]})
+    for _ in range(2):
+        assert w.ok(f"{line}; cat ~/.cache/tool/v1/.git") == "x\n"
+        assert w.read("~/.cache/tool/v1/.git") == "x\n"
+    w.refused("mkdir ~/.cache/other")
