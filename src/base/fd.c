@@ -150,3 +150,17 @@ int dir_create(const char *path, mode_t mode, struct err *err)
         return err_sys(err, "create %s", path);
     return 0;
 }
+
+void fd_leave_caller(void)
+{
+    fd_release_streams(STDERR_FILENO + 1);
+    AUTO_DIR DIR *listing = dir_open(AT_FDCWD, "/proc/self/fd/.");
+    for (struct dirent *entry; listing && (entry = dir_next(listing));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        struct stat st;
+        /* What was inherited is not closed on exec, and a pipe may be the report's. */
+        if (fd > STDERR_FILENO &&
+            (!(fcntl(fd, F_GETFD) & FD_CLOEXEC) || (fstat(fd, &st) == 0 && S_ISFIFO(st.st_mode))))
+            dup2(STDIN_FILENO, fd);
+    }
+}

@@ -30,6 +30,9 @@ int fd_close_others(const int *keep, size_t count);
 /* Puts /dev/null on the first `count` standard streams. */
 void fd_release_streams(int count);
 
+/* For a process that outlasts its call: lets go of whatever the caller may wait to see closed. */
+void fd_leave_caller(void);
+
 /* Opens a directory for listing, without following a link at the end. NULL sets errno. */
 DIR *dir_open(int dir, const char *path);
 /* The next entry other than "." and "..". */

@@ -88,6 +88,7 @@ int broker_start(const struct broker_config *config, struct broker **out, struct
             broker->streams[fd] = (struct inode){ st.st_dev, st.st_ino };
 
     pthread_mutex_init(&broker->busy, NULL);
+    neighbours_enrol(broker);
     sem_init(&broker->attached, 0, 0);
     errno = -waiter_thread(serve, broker);
     return errno ? err_sys(err, "start a thread") : 0;

@@ -43,8 +43,9 @@ handler_fn on_listen;
 handler_fn on_connect;
 
 handler_fn on_aim_at_process; /* a thread or process; if negative, a process group */
-handler_fn on_sysv_get;       /* enum sysv_kind, key, size, flags */
-handler_fn on_sysv_use;       /* enum sysv_kind, id */
+handler_fn on_kill_in_session;
+handler_fn on_sysv_get; /* enum sysv_kind, key, size, flags */
+handler_fn on_sysv_use; /* enum sysv_kind, id */
 
 enum sysv_kind {
     SYSV_MEMORY,
@@ -53,3 +54,5 @@ enum sysv_kind {
 };
 
 void sysv_remove_all(struct broker *broker);
+/* Lets the other brokers of a session recognise this one's processes. */
+void neighbours_enrol(const struct broker *broker);

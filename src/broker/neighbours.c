@@ -5,7 +5,9 @@
 #include "broker/processes.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/msg.h>
 #include <sys/sem.h>
 #include <sys/shm.h>
@@ -31,6 +33,39 @@ int on_aim_at_process(const struct call *call)
                 : pid < -1 && pid != INT_MIN && is_own_group(call, -pid))
         return CALL_CONTINUE;
     return kill(pid, 0) < 0 && errno == ESRCH ? -ESRCH : -EPERM;
+}
+
+/* Each init of a session locks the byte of its own number in the file that they share. */
+static struct flock byte_of(pid_t init)
+{
+    return (struct flock){ .l_type = F_WRLCK, .l_start = init, .l_len = 1 };
+}
+
+void neighbours_enrol(const struct broker *broker)
+{
+    struct flock lock = byte_of(getpid());
+    if (broker->config.own_sockets >= 0)
+        fcntl(broker->config.own_sockets, F_SETLK, &lock);
+}
+
+static bool is_in_session(const struct broker *broker, pid_t pid)
+{
+    struct process_status status = { .parent = pid };
+    while (process_status(broker->config.proc, status.parent, &status) == 0 && status.parent > 1) {
+        struct flock lock = byte_of(status.parent);
+        if (fcntl(broker->config.own_sockets, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)
+            return true;
+    }
+    return false;
+}
+
+/* Landlock would keep a command from the server that an earlier one started. */
+int on_kill_in_session(const struct call *call)
+{
+    pid_t pid = (pid_t)call->args[0];
+    if (pid == -1 || pid == INT_MIN || !is_in_session(call->broker, abs(pid)))
+        return on_aim_at_process(call);
+    return kill(pid, (int)call->args[1]) < 0 ? -errno : 0;
 }
 
 struct sysv_object {

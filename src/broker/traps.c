@@ -94,6 +94,7 @@ static const struct trap traps[] = {
     { IF(SYS_socket, TRAIT_HOST_VIEW, ARG_IS(0, AF_INET6), ARG_SOCKET_TYPE(1, SOCK_DGRAM)), on_socket, LOCK_NOTHING, OWN_ARGS },
     { WITH(SYS_socket, TRAIT_NO_GETFD), on_socket, LOCK_NOTHING, OWN_ARGS },
 
+    { IF(SYS_kill, TRAIT_SESSION | TRAIT_HOST_PROCESSES, ARG_IS_NOT(0, 0)), on_kill_in_session, LOCK_NOTHING, OWN_ARGS },
     AIMED(SYS_kill, TRAIT_OPEN_SIGNALS),
     AIMED(SYS_tkill, TRAIT_OPEN_SIGNALS),
     AIMED(SYS_tgkill, TRAIT_OPEN_SIGNALS),

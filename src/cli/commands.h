@@ -17,6 +17,7 @@ command_fn command_log;
 command_fn command_mode;
 command_fn command_prefix;
 command_fn command_run;
+command_fn command_session;
 command_fn command_stats;
 command_fn command_status;
 command_fn command_trust;

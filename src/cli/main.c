@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/title.h"
 #include "cli/commands.h"
 #include "cli/hook.h"
 
@@ -43,6 +44,7 @@ static const struct command {
       "accept what this project's settings loosen" },
     { "hook", command_hook, OPTIONS_POLICY | OPTIONS_HOOK, "hook [install|uninstall] AGENT",
       "run an agent's shell commands through cordon" },
+    { "session", command_session, 0, "session list|stop ID", "see or end what --session keeps" },
     { "--version", command_version, 0, "--version", "print the version" },
     /* clang-format on */
 };
@@ -110,6 +112,7 @@ int main(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = { 0 };
     struct err err = { 0 };
+    argv = title_reserve(&arena, argc, argv);
     /* The other programs are links to this one. A link called srt stands in for the original. */
     const char *name = argc > 0 ? path_leaf(argv[0]) : "";
     bool is_srt = text_among(name, "cordon-srt srt");

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/title.h"
 #include "ipc/message.h"
 #include "sandbox/command.h"
 #include "sandbox/environment.h"
@@ -40,6 +41,7 @@ static int leave_supervisor(struct init *init, struct err *err)
     sigprocmask(SIG_SETMASK, &all, NULL);
     init->command.umask = umask(0);
     environment_scrub(init->plan);
+    title_set("cordon (init)");
     for (int stream = 0; links->streams && stream <= STDERR_FILENO; stream++)
         if (dup2(links->streams[stream], stream) < 0)
             return err_sys(err, "set up descriptor %d", stream);

@@ -47,6 +47,14 @@ static unsigned choose_traits(const struct sandbox_request *request, const struc
     return traits;
 }
 
+unsigned long plan_namespaces(const struct plan *plan)
+{
+    if (plan_has(plan, TRAIT_HOST_VIEW))
+        return 0;
+    return PLAN_OWN_NAMESPACES | CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWIPC |
+           (plan_has(plan, TRAIT_HOST_PROCESSES) ? 0 : CLONE_NEWPID);
+}
+
 const char *plan_root_of(const struct plan *plan, const char *path)
 {
     vec_each (root, &plan->roots)
@@ -101,7 +109,7 @@ static void make_grant(struct plan *plan, const struct path_rule *rule)
     for (const char *way = rule->base; access(way, F_OK) < 0 && errno == ENOENT;
          way = path_parent(plan->arena, way))
         vec_push(plan->arena, &plan->made, way);
-    if (dir_create(rule->base, 0777, &ignored) < 0)
+    if (dir_create(rule->base, 0777, &ignored) < 0 || plan_has(plan, TRAIT_SESSION))
         plan->made.len = first;
 }
 

@@ -5,6 +5,8 @@
 #include "git/redirects.h"
 #include "sandbox/sandbox.h"
 
+#include <sched.h>
+
 enum mount_kind {
     MOUNT_HIDE,      /* covered by something that cannot be opened */
     MOUNT_REOPEN,    /* shown again inside a hidden directory */
@@ -55,6 +57,10 @@ int plan_make(struct arena *arena, const struct sandbox_request *request, enum t
 
 /* Frees it, and removes the directories in `made` that have stayed empty. */
 void plan_undo(const struct plan *plan);
+
+/* The CLONE_NEW* flags. In a session, all but PLAN_OWN_NAMESPACES are shared. */
+unsigned long plan_namespaces(const struct plan *plan);
+#define PLAN_OWN_NAMESPACES ((unsigned long)(CLONE_NEWNS | CLONE_NEWUTS))
 
 /* The writable root that holds `path`, or NULL. */
 const char *plan_root_of(const struct plan *plan, const char *path);

@@ -219,6 +219,15 @@ void proxy_link_handle(struct proxy_link *link, const struct pollfd *fds, size_t
     }
 }
 
+void proxy_link_collect(struct proxy_link *link, const struct proxy_sink *sink)
+{
+    struct pollfd control = { .fd = link->control, .events = POLLIN };
+    for (int i = 0; i < DENIALS_MAX && poll(&control, 1, 0) > 0 && receive(link, true, sink);)
+        i++;
+    if (link->question.pid)
+        conclude(link);
+}
+
 void proxy_link_finish(struct proxy_link *link, const struct proxy_sink *sink)
 {
     let_go(link);

@@ -48,6 +48,9 @@ bool proxy_link_has_terminal(const struct proxy_link *link);
 /* Later connections follow the host lists of `policy`, which must outlive the link. */
 int proxy_link_update(struct proxy_link *link, const struct policy *policy, struct err *err);
 
+/* Takes in the reports that are waiting, and withdraws an open question. */
+void proxy_link_collect(struct proxy_link *link, const struct proxy_sink *sink);
+
 /* For when the sandbox's processes are gone: lets the proxy deliver what they had written,
  * collects its last reports and reaps it. */
 void proxy_link_finish(struct proxy_link *link, const struct proxy_sink *sink);

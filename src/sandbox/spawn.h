@@ -1,15 +1,16 @@
 /* spawn: starts init, in the namespaces that the plan calls for. */
 #pragma once
 
-#include "sandbox/plan.h"
+#include "sandbox/session.h"
 #include "sandbox/terminal.h"
 
 #include <sys/types.h>
 
 struct spawned {
-    pid_t pid;
+    pid_t pid;         /* -1 if init is the child of a session's holder */
     int channel;       /* to init */
     int proxy_channel; /* the proxy's end of the broker's channel, or -1 */
+    struct session session;
 };
 
 /* What was set in `out` is the caller's, also after a failure. */

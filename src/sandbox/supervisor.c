@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/title.h"
 #include "ipc/message.h"
 #include "sandbox/leftovers.h"
 #include "sandbox/proxy_link.h"
@@ -12,6 +13,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -35,6 +37,7 @@ struct supervisor {
     struct proxy_sink sink;
     bool has_proxy_link, stop_asked;
     unsigned deferrals;
+    bool lingers; /* the command has left processes, and a session keeps them */
     enum {
         SETTING_UP,
         RUNNING,
@@ -94,6 +97,7 @@ static void take_network(struct supervisor *s, const struct message *message)
 {
     proxy_link_init(&s->proxy, s->plan, s->request, message);
     s->proxy.doors.fds[DOOR_BROKER] = fd_move(&s->init.proxy_channel);
+    s->proxy.doors.fds[DOOR_NAMES] = fd_move(&s->init.session.names);
     s->has_proxy_link = true;
 }
 
@@ -156,6 +160,7 @@ static void receive(struct supervisor *s)
         on_stopped(s);
     } else if (message.type == MSG_EXITED) {
         s->state = EXITED;
+        s->lingers = message.num[1] && s->request->session;
         s->outcome->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     }
 }
@@ -183,6 +188,7 @@ static void serve(struct supervisor *s)
         INIT,
         SIGNALS,
         FOLLOWER,
+        SESSION,
         RELAY,
         PROXY = RELAY + RELAY_POLLS
     };
@@ -192,6 +198,7 @@ static void serve(struct supervisor *s)
             [INIT] = { s->init.channel, POLLIN, 0 },
             [SIGNALS] = { s->state == RUNNING ? s->signals : -1, POLLIN, 0 },
             [FOLLOWER] = { s->state == RUNNING && follower ? follower->input : -1, POLLIN, 0 },
+            [SESSION] = { s->init.session.holder, POLLIN, 0 },
         };
         struct terminal_relay paused = { 0 };
         struct terminal_relay *relay = proxy_link_has_terminal(&s->proxy) ? &paused : &s->relay;
@@ -209,6 +216,8 @@ static void serve(struct supervisor *s)
             proxy_link_handle(&s->proxy, polls + PROXY, count, &s->sink);
         if (polls[INIT].revents)
             receive(s);
+        else if (polls[SESSION].revents)
+            s->state = LOST;
     }
 }
 
@@ -242,6 +251,39 @@ static void clear_up(struct supervisor *s)
         AUTO_FD int proc = open("/proc", O_PATH | O_CLOEXEC);
         leftovers_kill(proc);
     }
+    /* In a session, nobody could tell what a killed init left from the other commands. */
+    if (s->state == LOST || s->outcome->lack)
+        session_end(&s->init.session, s->state != LOST);
+    if (s->state >= EXITED && !plan_has(s->plan, TRAIT_BROKER) && !s->plan->policy.files.disabled)
+        sweep(s->plan, s->report);
+    session_leave(&s->init.session);
+}
+
+/* A copy of this process serves what the command has left, and this one returns to the caller. */
+static void hand_over(struct supervisor *s)
+{
+    relay_end(&s->relay);
+    fd_drop(&s->terminal.fd);
+    if (s->has_proxy_link)
+        proxy_link_collect(&s->proxy, &s->sink);
+    pid_t copy = fork();
+    if (copy == 0) {
+        setsid();
+        fd_leave_caller();
+        title_set("cordon (background)");
+        s->state = RUNNING;
+        s->init.pid = -1;
+        serve(s);
+        clear_up(s);
+        _exit(0);
+    }
+    if (copy < 0) {
+        report_notice(s->report, "what the command left running cannot be kept: %s",
+                      strerror(errno));
+        return;
+    }
+    s->has_proxy_link = false;
+    s->init.pid = -1;
 }
 
 int supervisor_run(const struct plan *plan, const struct sandbox_request *request, int runtime,
@@ -252,7 +294,7 @@ int supervisor_run(const struct plan *plan, const struct sandbox_request *reques
                             report,
                             out,
                             err,
-                            .init = { -1, -1, -1 },
+                            .init = { -1, -1, -1, SESSION_NONE },
                             .terminal = { .fd = -1 },
                             .sink = { &s, on_denial, on_notice, on_question } };
     *out = (struct outcome){ EXIT_CANNOT_START, 0 };
@@ -266,16 +308,17 @@ int supervisor_run(const struct plan *plan, const struct sandbox_request *reques
                      : spawn_init(plan, request, runtime, &s.terminal, &s.init, &out->lack, err);
     if (result == 0)
         serve(&s);
+    if (s.lingers)
+        hand_over(&s);
+    if (s.state == LOST) {
+        report_notice(report, session_has_ended(&s.init.session)
+                                  ? "the session was stopped, and the command with it"
+                                  : "the sandbox's init was killed, and the command with it");
+        out->status = 128 + SIGKILL;
+    }
     clear_up(&s);
-    if (s.state >= EXITED && !plan_has(plan, TRAIT_BROKER) && !plan->policy.files.disabled)
-        sweep(plan, report);
     /* After a run they stay blocked, so that a late one cannot cost the report. */
     if (s.state != EXITED || request->streams)
         sigprocmask(SIG_SETMASK, &before, NULL);
-
-    if (s.state == LOST) {
-        report_notice(report, "the sandbox's init was killed, and the command with it");
-        out->status = 128 + SIGKILL;
-    }
     return result < 0 || s.state == NOT_STARTED ? err_result(err) : 0;
 }

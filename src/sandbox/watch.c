@@ -95,6 +95,6 @@ void watch_command(const struct watch *watch)
     leftovers_kill(watch->proc);
     if (watch->broker)
         broker_finish(watch->broker);
-    if (exited && !lingers)
+    if (exited)
         tell(watch, MSG_EXITED, status, false);
 }

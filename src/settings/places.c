@@ -67,8 +67,11 @@ static void find_user_files(struct settings *s)
 static void find_temp(struct settings *s)
 {
     struct places *places = &s->policy.places;
+    const char *usual = absolute_variable("CLAUDE_CODE_TMPDIR", "/tmp");
+    /* Inside another sandbox, only that one's temp directory can be written. */
     const char *base =
-        path_resolve(s->arena, "/", absolute_variable("CLAUDE_CODE_TMPDIR", "/tmp"), NULL);
+        path_resolve(s->arena, "/",
+                     getenv("SANDBOX_RUNTIME") ? absolute_variable("TMPDIR", usual) : usual, NULL);
     const char *own = path_join(s->arena, base, arena_printf(s->arena, "claude-%u", getuid()));
     uint64_t hash = text_hash(places->project, strlen(places->project));
     places->temp = arena_printf(s->arena, "%s/cordon-%012" PRIx64, own,

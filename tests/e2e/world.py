@@ -1,4 +1,5 @@
 """One test's home, project and settings, and the ways to run programs there."""
+import contextlib
 import json
 import os
 import shutil
@@ -25,6 +26,17 @@ def wait_until(condition, seconds=10):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
+
+
+def marked_processes(mark):
+    """The numbers of the processes in this world that have `mark` among their arguments."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (mark.encode() in (entry / "cmdline").read_bytes().split(b"\0")
+                    and os.path.samefile(entry / "root/home", "/home")):
+                found.append(int(entry.name))
+    return found
 
 
 class World:
@@ -67,6 +79,9 @@ class World:
         for process in self.started:
             with process:
                 process.kill()
+        if any(Path("/tmp").glob("claude-*/cordon-run/session-*")):
+            for session in json.loads(self.cordon("session", "list", "--json").stdout)["sessions"]:
+                self.cordon("session", "stop", "--", session["id"])
 
     def path(self, name):
         """`name` from the project, or from the home directory after "~/"."""
