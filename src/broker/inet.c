@@ -51,7 +51,7 @@ int inet_listen(struct socket_call *request, int backlog)
         return -errno;
     if (on_host)
         own_sockets_add(call->broker, socket_key_of_listener(st.st_ino));
-    return 0;
+    return !on_host && call_has(call, TRAIT_PUBLISH) ? inet_proxy_publish(request) : 0;
 }
 
 static int read_target(const struct socket_call *request, struct address *address, uint16_t *port)

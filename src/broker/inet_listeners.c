@@ -91,7 +91,7 @@ bool inet_listeners_has(const struct call *call, const struct address *address, 
 {
     struct address target = *address;
     if (is_unspecified(address))
-        address_parse(address_is_v4(address) ? "127.0.0.1" : "::1", &target);
+        target = address_loopbacks[!address_is_v4(address)];
     if (!call_has(call, TRAIT_HOST_VIEW))
         return is_taken(&target, port);
     if (own_sockets_is_empty(call->broker))

@@ -57,10 +57,8 @@ static void *read_answers(void *argument)
     return NULL;
 }
 
-int inet_proxy_connect(const struct socket_call *request, const struct address *address,
-                       uint16_t port)
+static int hand_over(const struct call *call, const struct message *message)
 {
-    const struct call *call = request->call;
     struct broker *broker = call->broker;
     if (!broker->inet) {
         broker->inet = arena_new(&broker->arena, struct inet);
@@ -72,15 +70,31 @@ int inet_proxy_connect(const struct socket_call *request, const struct address *
     int result = enlist(broker->inet, call->id);
     if (result < 0)
         return result;
+    if (message_send(broker->config.proxy, message) < 0)
+        answer(broker->inet, call->id, message->type == MSG_CONNECT ? ENETUNREACH : 0);
+    return CALL_ANSWERED;
+}
 
+int inet_proxy_connect(const struct socket_call *request, const struct address *address,
+                       uint16_t port)
+{
     char text[ADDRESS_TEXT_SIZE];
     address_format(address, text);
-    struct message message = { MSG_CONNECT,
-                               { call->id, port, socket_call_blocks(request) },
-                               { text },
-                               { request->socket },
-                               1 };
-    if (message_send(broker->config.proxy, &message) < 0)
-        answer(broker->inet, call->id, ENETUNREACH);
-    return CALL_ANSWERED;
+    return hand_over(request->call,
+                     &(struct message){ MSG_CONNECT,
+                                        { request->call->id, port, socket_call_blocks(request) },
+                                        { text },
+                                        { request->socket },
+                                        1 });
+}
+
+int inet_proxy_publish(const struct socket_call *request)
+{
+    union socket_address place = { 0 };
+    uint16_t port;
+    getsockname(request->socket, &place.any, &(socklen_t){ sizeof place });
+    address_from_socket(&place.any, &port);
+    int result = hand_over(request->call,
+                           &(struct message){ MSG_LISTENING, .num = { request->call->id, port } });
+    return result == CALL_ANSWERED ? result : 0; /* it listens, with a proxy or without */
 }

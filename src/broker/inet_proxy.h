@@ -1,4 +1,4 @@
-/* inet_proxy: hands a connect to the proxy, and gives the command the proxy's answer. */
+/* inet_proxy: hands a call to the proxy, and gives the command the proxy's answer. */
 #pragma once
 
 #include "broker/socket_call.h"
@@ -6,3 +6,5 @@
 
 int inet_proxy_connect(const struct socket_call *request, const struct address *address,
                        uint16_t port);
+/* For a socket that listens: the call returns once the host can reach it. */
+int inet_proxy_publish(const struct socket_call *request);

@@ -77,7 +77,7 @@ int on_listen(const struct call *call)
         result = inet_listen(&request, backlog);
     else
         result = listen(request.socket, backlog) < 0 ? -errno : 0;
-    if (result == 0)
+    if (result == 0 || result == CALL_ANSWERED)
         kept_sockets_release(call, request.socket);
     return result;
 }

@@ -4,6 +4,7 @@
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -32,4 +33,37 @@ bool listeners_find(int diag, const struct address *address, uint16_t port)
     return send(diag, &query, sizeof query, 0) > 0 &&
            recv(diag, &reply, sizeof reply, MSG_DONTWAIT) == sizeof reply &&
            reply.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+}
+
+static void mark_listeners(int diag, uint8_t family, uint8_t *ports)
+{
+    struct {
+        struct nlmsghdr head;
+        struct inet_diag_req_v2 body;
+    } query = {
+        { sizeof query, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP, 0, 0 },
+        { family, IPPROTO_TCP, .idiag_states = 1 << TCP_LISTEN },
+    };
+    struct nlmsghdr replies[512];
+    ssize_t len = send(diag, &query, sizeof query, 0);
+    while (len > 0 && (len = recv(diag, replies, sizeof replies, MSG_DONTWAIT)) > 0) {
+        for (size_t at = 0; at < (size_t)len;) {
+            const struct nlmsghdr *reply = (const void *)((const char *)replies + at);
+            if (reply->nlmsg_type != SOCK_DIAG_BY_FAMILY)
+                return;
+            uint16_t port = ntohs(((const struct inet_diag_msg *)(reply + 1))->id.idiag_sport);
+            ports[port / 8] |= (uint8_t)(1 << port % 8);
+            at += NLMSG_ALIGN(reply->nlmsg_len);
+        }
+    }
+}
+
+void listeners_each(int diag, void (*visit)(void *context, uint16_t port), void *context)
+{
+    uint8_t ports[(UINT16_MAX + 1) / 8] = { 0 };
+    mark_listeners(diag, AF_INET, ports);
+    mark_listeners(diag, AF_INET6, ports);
+    for (unsigned port = 1; port <= UINT16_MAX; port++)
+        if (ports[port / 8] & 1 << port % 8)
+            visit(context, (uint16_t)port);
 }

@@ -8,3 +8,5 @@
 /* A socket for asking about the caller's network namespace, or a negative errno. */
 int listeners_open(void);
 bool listeners_find(int diag, const struct address *address, uint16_t port);
+/* Visits each port that has a listener, once. `visit` may use the socket. */
+void listeners_each(int diag, void (*visit)(void *context, uint16_t port), void *context);

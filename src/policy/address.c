@@ -9,6 +9,11 @@ enum {
     V4_AT = 12
 };
 
+const struct address address_loopbacks[2] = {
+    { { [10] = 0xff, [11] = 0xff, [V4_AT] = 127, [15] = 1 } },
+    { { [15] = 1 } },
+};
+
 struct address address_from_v4(const uint8_t bytes[4])
 {
     struct address address = { .bytes = { [10] = 0xff, [11] = 0xff } };

@@ -10,6 +10,8 @@ struct address {
     uint8_t bytes[16];
 };
 
+extern const struct address address_loopbacks[2]; /* 127.0.0.1 and ::1 */
+
 struct address_range {
     struct address first;
     unsigned bits; /* of the 128 */

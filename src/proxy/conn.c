@@ -94,7 +94,6 @@ void conn_close(struct conn **conn)
 struct conn_listener {
     struct proxy *proxy;
     void (*serve)(struct conn *);
-    uint16_t port;
     struct event *event;
 };
 
@@ -107,7 +106,6 @@ static void accept_one(void *argument)
     if (!conn)
         return;
     conn->client = stream_of(fd_move(&fd));
-    conn->target.port = listener->port;
     listener->serve(conn);
 }
 
@@ -117,13 +115,11 @@ static void on_client(int fd, short what, void *listener)
     task_detach(accept_one, listener);
 }
 
-struct conn_listener *conn_listen(struct proxy *proxy, int fd, void (*serve)(struct conn *),
-                                  uint16_t port)
+struct conn_listener *conn_listen(struct proxy *proxy, int fd, void (*serve)(struct conn *))
 {
     fcntl(fd, F_SETFL, O_NONBLOCK);
     struct conn_listener *listener = mem_alloc(sizeof *listener);
-    *listener =
-        (struct conn_listener){ proxy, serve, port, task_watch(fd, 0, on_client, listener) };
+    *listener = (struct conn_listener){ proxy, serve, task_watch(fd, 0, on_client, listener) };
     return listener;
 }
 

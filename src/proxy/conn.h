@@ -26,6 +26,5 @@ struct conn *conn_open(struct proxy *proxy);
 void conn_close(struct conn **conn);
 
 /* Accepts from now on, and runs `serve` in a task for each client. */
-struct conn_listener *conn_listen(struct proxy *proxy, int fd, void (*serve)(struct conn *),
-                                  uint16_t port);
+struct conn_listener *conn_listen(struct proxy *proxy, int fd, void (*serve)(struct conn *));
 void conn_unlisten(struct conn_listener *listener);

@@ -7,6 +7,7 @@
 #include "ipc/message.h"
 #include "proxy/http_server.h"
 #include "proxy/pairing.h"
+#include "proxy/publish.h"
 #include "proxy/route.h"
 #include "proxy/socks_server.h"
 #include "proxy/stub.h"
@@ -22,6 +23,7 @@ enum {
     /* How long a non-blocking connect is held for the real outcome. After that it succeeds, so
      * that the caller's event loop can go on, and a failure arrives as a reset. */
     PATIENCE_MS = 200,
+    ORIGINAL_DESTINATION = 80, /* netfilter's socket option, the same for both families */
 };
 
 struct intercept {
@@ -57,7 +59,8 @@ static int complete(struct call *call, struct conn *conn)
 
 static bool host_listens(const struct call *call)
 {
-    return listeners_find(call->proxy->intercept->diag, &call->target.host.address,
+    return !publish_holds(call->proxy, call->target.port) &&
+           listeners_find(call->proxy->intercept->diag, &call->target.host.address,
                           call->target.port);
 }
 
@@ -100,7 +103,8 @@ static int connect_out(struct call *call, struct conn *conn)
 {
     bool loopback = host_is_loopback(&call->target.host);
     /* Waiting for one's own server to start is no denial. */
-    if (loopback && !is_allowed(call) && !host_listens(call))
+    if (loopback && (publish_holds(call->proxy, call->target.port) ||
+                     (!is_allowed(call) && !host_listens(call))))
         return -ECONNREFUSED;
     conn->target = call->target;
     target_recover_name(call->proxy, &conn->target);
@@ -156,17 +160,51 @@ static void on_message(int broker, short what, void *argument)
         } else {
             reply(&call, -ECONNREFUSED);
         }
+    } else if (message.type == MSG_LISTENING) {
+        publish_port(proxy, (uint16_t)message.num[1]);
+        reply(&(struct call){ proxy, .id = message.num[0] }, 0);
     }
     message_close_fds(&message);
 }
 
+static bool find_destination(int fd, struct target *out)
+{
+    union socket_address place = { 0 };
+    getsockname(fd, &place.any, &(socklen_t){ sizeof place });
+    struct address address = address_from_socket(&place.any, NULL);
+    int level = address_is_v4(&address) ? IPPROTO_IP : IPPROTO_IPV6;
+    if (getsockopt(fd, level, ORIGINAL_DESTINATION, &place, &(socklen_t){ sizeof place }) < 0)
+        return false;
+    address = address_from_socket(&place.any, &out->port);
+    out->host = host_from_address(&address);
+    return true;
+}
+
+/* The kernel has accepted the connection already, so a failure can only reset it. */
+static void serve_redirected(struct conn *conn)
+{
+    struct call call = { .proxy = conn->proxy };
+    struct failure failure;
+    if (!find_destination(conn->client.fd, &call.target))
+        return;
+    service *serve = find_service(&call);
+    if (!serve) {
+        conn->target = call.target;
+        target_recover_name(conn->proxy, &conn->target);
+        conn->client.broken = route_tunnel(conn, &failure) < 0;
+    }
+    if (!conn->client.broken)
+        (serve ? serve : tunnel_serve)(conn);
+}
+
 void intercept_init(struct proxy *proxy, int broker_channel, int relay_listener)
 {
-    proxy->intercept = arena_new(&proxy->arena, struct intercept);
-    *proxy->intercept = (struct intercept){
-        .broker = broker_channel,
-        .diag = listeners_open(),
-        .pairing = pairing_new(&proxy->arena, relay_listener),
-        .event = task_watch(broker_channel, 0, on_message, proxy),
-    };
+    struct intercept *intercept = proxy->intercept = arena_new(&proxy->arena, struct intercept);
+    *intercept = (struct intercept){ .broker = broker_channel, .diag = listeners_open() };
+    if (broker_channel < 0) {
+        conn_listen(proxy, relay_listener, serve_redirected);
+        return;
+    }
+    intercept->pairing = pairing_new(&proxy->arena, relay_listener);
+    intercept->event = task_watch(broker_channel, 0, on_message, proxy);
 }

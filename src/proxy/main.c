@@ -7,6 +7,7 @@
 #include "proxy/http_server.h"
 #include "proxy/intercept.h"
 #include "proxy/names.h"
+#include "proxy/publish.h"
 #include "proxy/resolver.h"
 #include "proxy/socks_server.h"
 #include "proxy/spool.h"
@@ -66,12 +67,13 @@ static int prepare(struct proxy *proxy, struct err *err)
     spool_init(proxy);
     upstreams_init(proxy);
     stub_init(proxy, doors[DOOR_DNS]);
-    if (doors[DOOR_BROKER] >= 0)
+    publish_init(proxy, doors[DOOR_INSIDE], doors[DOOR_BROKER] >= 0);
+    if (doors[DOOR_RELAY] >= 0)
         intercept_init(proxy, doors[DOOR_BROKER], doors[DOOR_RELAY]);
     if (doors[DOOR_HTTP] >= 0)
-        conn_listen(proxy, doors[DOOR_HTTP], http_serve_proxy, 0);
+        conn_listen(proxy, doors[DOOR_HTTP], http_serve_proxy);
     if (doors[DOOR_SOCKS] >= 0)
-        conn_listen(proxy, doors[DOOR_SOCKS], socks_serve, 0);
+        conn_listen(proxy, doors[DOOR_SOCKS], socks_serve);
     return 0;
 }
 

@@ -45,6 +45,7 @@ struct proxy {
     struct hosts_file *hosts_file;
     struct intercept *intercept;
     struct names *names;
+    struct publish *publish; /* NULL unless servers are published */
     struct resolver *resolver;
     struct spool *spool;
     struct stub *stub;

@@ -187,8 +187,8 @@ int resolver_find(struct proxy *proxy, const struct host *host, struct addresses
         if (text_is(line->name, host->text))
             add(out, line->address);
     if (out->len == 0 && host_is_loopback(host)) {
-        add(out, address_from_v4((uint8_t[]){ 127, 0, 0, 1 }));
-        add(out, (struct address){ .bytes[15] = 1 });
+        add(out, address_loopbacks[0]);
+        add(out, address_loopbacks[1]);
     }
     return out->len > 0 ? 0 : ask_servers(proxy->resolver, host, out, err);
 }

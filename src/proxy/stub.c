@@ -87,7 +87,7 @@ static enum dns_code look_up(struct proxy *proxy, const struct dns_query *query,
     if (!host_parse(query->name, strlen(query->name), name) || name->is_address)
         return DNS_NO_SUCH_NAME;
     if (host_is_loopback(name)) {
-        *out = address_from_v4((uint8_t[]){ 127, 0, 0, 1 });
+        *out = address_loopbacks[0];
         return DNS_OK;
     }
     if (text_ends(name->text, ".arpa") && query->type != DNS_A && query->type != DNS_AAAA)

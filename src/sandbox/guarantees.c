@@ -43,7 +43,18 @@ static const char *cross_root_links(const struct confinement *c)
 
 static const char *plain_tcp(const struct confinement *c)
 {
-    return has(c, TRAIT_BROKER) ? NULL : "only tools that obey the proxy variables get out";
+    return has(c, TRAIT_BROKER | TRAIT_REDIRECT)
+               ? NULL
+               : "without nftables, only tools that obey the proxy variables get out";
+}
+
+static const char *connect_errors(const struct confinement *c)
+{
+    return has(c, TRAIT_BROKER)
+               ? NULL
+               : "a refused connection opens and is then reset; of the host's loopback, only "
+                 "allowed servers that were listening at the start show, and refusals have no "
+                 "report";
 }
 
 static const char *unix_sockets(const struct confinement *c)
@@ -112,6 +123,8 @@ static const struct guarantee guarantees[] = {
     { "cross-root-links", "hard links and renames work between writable paths", cross_root_links,
       NULL },
     { "plain-tcp", "DNS and plain TCP work for allowed hosts", plain_tcp, NULL },
+    { "connect-errors", "a refused connection fails in connect(), and is reported", connect_errors,
+      NULL },
     { "unix-sockets", "the command's own Unix sockets work, and those in allowUnixSockets",
       unix_sockets, NULL },
     { "unix-datagrams", "Unix datagram sockets work", unix_datagrams, "7.1" },

@@ -154,6 +154,11 @@ static int start_broker(struct init *init, struct err *err)
                                               : 0;
 }
 
+static int redirect(struct init *init, struct err *err)
+{
+    return netns_redirect(init->plan, &init->network, err);
+}
+
 static int lend_sockets(struct init *init, struct err *err)
 {
     return netns_lend_sockets(&init->network, err);
@@ -169,6 +174,7 @@ static const struct step {
     { configure_network, true, LACK_NAMESPACES },
     { check_tracing, false, LACK_BROKER },
     { send_sockets, false, 0 },
+    { redirect, true, LACK_REDIRECT },
     { await_ids, false, 0 },
     { mount_proc, true, LACK_FRESH_PROC },
     { build_mounts, true, 0 },

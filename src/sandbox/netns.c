@@ -1,9 +1,11 @@
 #include "sandbox/netns.h"
 
 #include "base/fd.h"
+#include "base/netlink.h"
 #include "broker/waiter.h"
 #include "ipc/listeners.h"
 #include "ipc/proxy_config.h"
+#include "sandbox/redirect.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -19,21 +21,11 @@ enum {
     RELAY_PORT = 1,
 };
 
-/* The kernel answers only if the request failed, and has done so by the time `send` returns. */
 static int ask_kernel(int netlink, void *request, size_t size, uint16_t type, uint16_t flags)
 {
     *(struct nlmsghdr *)request =
         (struct nlmsghdr){ (uint32_t)size, type, .nlmsg_flags = NLM_F_REQUEST | flags };
-    struct {
-        struct nlmsghdr head;
-        struct nlmsgerr error;
-    } reply;
-    if (send(netlink, request, size, 0) < 0)
-        return -1;
-    if (recv(netlink, &reply, sizeof reply, MSG_DONTWAIT) < 0)
-        return 0;
-    errno = -reply.error.error;
-    return -1;
+    return netlink_command(netlink, request, size);
 }
 
 static int route_all_here(int netlink, uint8_t family)
@@ -52,6 +44,22 @@ static int route_all_here(int netlink, uint8_t family)
     return ask_kernel(netlink, &request, sizeof request, RTM_NEWROUTE, NLM_F_CREATE);
 }
 
+/* With only 127.0.0.1, getaddrinfo's AI_ADDRCONFIG concludes that there is no IPv4. */
+static int add_second_address(int netlink)
+{
+    struct {
+        struct nlmsghdr head;
+        struct ifaddrmsg link;
+        struct rtattr attribute;
+        struct in_addr address;
+    } request = {
+        .link = { AF_INET, 32, .ifa_scope = RT_SCOPE_HOST, .ifa_index = LOOPBACK_INDEX },
+        .attribute = { RTA_LENGTH(sizeof(struct in_addr)), IFA_LOCAL },
+    };
+    inet_pton(AF_INET, PROXY_ADDRESS, &request.address);
+    return ask_kernel(netlink, &request, sizeof request, RTM_NEWADDR, NLM_F_CREATE);
+}
+
 int netns_configure(struct err *err)
 {
     struct {
@@ -59,7 +67,8 @@ int netns_configure(struct err *err)
         struct ifinfomsg link;
     } up = { .link = { .ifi_index = LOOPBACK_INDEX, .ifi_flags = IFF_UP, .ifi_change = IFF_UP } };
     AUTO_FD int netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-    if (netlink < 0 || ask_kernel(netlink, &up, sizeof up, RTM_NEWLINK, 0) < 0)
+    if (netlink < 0 || ask_kernel(netlink, &up, sizeof up, RTM_NEWLINK, 0) < 0 ||
+        add_second_address(netlink) < 0)
         return err_sys(err, "bring up the loopback");
     /* So that the DNS stub gets the queries for whichever server resolv.conf names. */
     if (route_all_here(netlink, AF_INET) < 0)
@@ -116,12 +125,26 @@ static uint16_t port_of(int socket)
     return ntohs(where.sin6_port);
 }
 
+/* Tied to the device, it is not found by the search for the command's own servers. */
+static int bind_redirected(void)
+{
+    AUTO_FD int fd = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    turn(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    if (turn(fd, SOL_SOCKET, SO_BINDTOIFINDEX, LOOPBACK_INDEX) < 0 || listen(fd, SOMAXCONN) < 0)
+        return -1;
+    return fd_move(&fd);
+}
+
 static bool open_listeners(const struct plan *plan, int *doors)
 {
     if (plan_has(plan, TRAIT_BROKER)) {
         uint16_t port = plan_has(plan, TRAIT_HOST_VIEW | TRAIT_SESSION) ? 0 : RELAY_PORT;
         return (doors[DOOR_RELAY] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, port, false)) >= 0;
     }
+    if (plan_has(plan, TRAIT_REDIRECT))
+        return (doors[DOOR_RELAY] = bind_redirected()) >= 0;
     doors[DOOR_HTTP] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, PROXY_HTTP_PORT, false);
     doors[DOOR_SOCKS] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, PROXY_SOCKS_PORT, false);
     return doors[DOOR_HTTP] >= 0 && doors[DOOR_SOCKS] >= 0;
@@ -139,8 +162,16 @@ int netns_open_doors(const struct plan *plan, struct doors *doors, struct netns 
     if (plan_has(plan, TRAIT_PUBLISH) && !on_host && message_pair(ends, err) < 0)
         return err_result(err);
     doors->fds[DOOR_INSIDE] = ends[0];
-    *out = (struct netns){ port_of(stub), ends[1] };
+    *out = (struct netns){ port_of(stub), port_of(doors->fds[DOOR_RELAY]), ends[1], -1 };
     return 0;
+}
+
+int netns_redirect(const struct plan *plan, struct netns *network, struct err *err)
+{
+    if (!plan_has(plan, TRAIT_REDIRECT))
+        return 0;
+    network->rules = redirect_install(plan, network->relay_port, err);
+    return network->rules;
 }
 
 static void *lend(void *argument)

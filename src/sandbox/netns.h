@@ -9,11 +9,14 @@ int netns_configure(struct err *err);
 
 /* What init keeps. */
 struct netns {
-    uint16_t dns_port;
+    uint16_t dns_port, relay_port;
     int lender; /* the other end of DOOR_INSIDE, or -1 */
+    int rules;  /* keeps the redirect in force, or -1 */
 };
 
 int netns_open_doors(const struct plan *plan, struct doors *doors, struct netns *out,
                      struct err *err);
+/* Where the plan calls for it, turns outgoing connections to DOOR_RELAY. */
+int netns_redirect(const struct plan *plan, struct netns *network, struct err *err);
 /* Starts the thread that answers on DOOR_INSIDE, if the run has one. */
 int netns_lend_sockets(struct netns *network, struct err *err);

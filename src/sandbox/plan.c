@@ -11,6 +11,7 @@
 #include "sandbox/landlock.h"
 #include "sandbox/plan_reads.h"
 #include "sandbox/plan_writes.h"
+#include "sandbox/redirect.h"
 #include "sandbox/streams.h"
 
 #include <errno.h>
@@ -39,6 +40,7 @@ static unsigned choose_traits(const struct sandbox_request *request, const struc
         { TRAIT_NO_GETFD, broker && syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 && errno != EBADF },
         { TRAIT_SESSION, request->session },
         { TRAIT_USER_NAMESPACES, policy->user_namespaces },
+        { TRAIT_REDIRECT, !broker && !(lacks & LACK_REDIRECT) },
         { TRAIT_PUBLISH, policy->net.local_binding },
     };
     unsigned traits = 0;
@@ -179,6 +181,7 @@ int plan_make(struct arena *arena, const struct sandbox_request *request, enum t
         plan_pins(out);
     if (plan_has(out, TRAIT_BROKER) && out->mounts.len > 0)
         out->git = git_redirects_keep(arena, request->policy);
+    redirect_plan(out);
     environment_build(out);
     return 0;
 }

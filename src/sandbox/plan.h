@@ -25,6 +25,12 @@ struct mount_step {
     const char *text;
 };
 
+/* A server on the host's loopback, to which connections are redirected. */
+struct host_port {
+    bool is_v4;
+    uint16_t port;
+};
+
 struct plan {
     struct arena *arena;
     /* The request's, with the read denies that links and mount aliases add. */
@@ -49,6 +55,7 @@ struct plan {
     struct strings guarded; /* see guarded.h; in path order */
     struct git_redirects *redirects;
     struct strings made; /* granted directories that did not exist */
+    struct VEC(struct host_port) host_ports;
 };
 
 /* `lacks` holds what earlier attempts found missing. */

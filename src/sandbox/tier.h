@@ -19,7 +19,8 @@ int tier_parse(const char *name, enum tier *out, struct err *err);
 enum lack {
     LACK_NAMESPACES = 1 << 0,
     LACK_FRESH_PROC = 1 << 1,
-    LACK_BROKER = 1 << 2, /* Landlock, or a seccomp listener of our own */
+    LACK_BROKER = 1 << 2,   /* Landlock, or a seccomp listener of our own */
+    LACK_REDIRECT = 1 << 3, /* nftables, which only the tier without a broker uses */
 };
 
 /* Whether the error means that the host forbids or lacks a feature, rather than a passing fault. */

@@ -1,4 +1,5 @@
 import pytest
+from hosts import Hosts
 from world import World
 
 
@@ -22,3 +23,10 @@ def w(request, doctor):
     world.enter_tier(doctor)
     yield world
     world.close()
+
+
+@pytest.fixture
+def net(w):
+    hosts = Hosts(w)
+    yield hosts
+    hosts.close()

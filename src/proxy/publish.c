@@ -1,0 +1,150 @@
+#include "proxy/publish.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "ipc/listeners.h"
+#include "ipc/message.h"
+#include "proxy/conn.h"
+#include "proxy/task.h"
+#include "proxy/tell.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+    LOOK_MS = 50
+};
+
+struct publish {
+    int inside, diag;
+    bool announced;
+    struct server {
+        const struct address *address;
+        uint16_t port;
+        struct conn_listener *listener; /* NULL while the host's port is taken */
+    } servers[PUBLISHED_MAX];
+    size_t count;
+};
+
+static int borrow_socket(const struct publish *publish, int family)
+{
+    struct message reply;
+    struct message_space space;
+    if (message_send(publish->inside,
+                     &(struct message){ MSG_SOCKET, .num = { (uint64_t)family } }) < 0 ||
+        message_receive(publish->inside, &reply, &space) <= 0)
+        return -1;
+    return reply.fds[0];
+}
+
+static void serve_visitor(struct conn *conn)
+{
+    union socket_address place = { 0 };
+    socklen_t size = sizeof place;
+    getsockname(conn->client.fd, &place.any, &size);
+    conn->server = conn->client;
+    conn->client = stream_of(borrow_socket(conn->proxy->publish, place.any.sa_family));
+    task_limit(DIAL_MS);
+    if (connect(conn->client.fd, &place.any, size) == 0 ||
+        (errno == EINPROGRESS && task_wait_fd(conn->client.fd, POLLOUT) == 0))
+        stream_relay(&conn->client, &conn->server);
+    else
+        conn->server.broken = true;
+}
+
+static bool open_on_host(struct proxy *proxy, struct server *server)
+{
+    union socket_address place;
+    int family = address_is_v4(server->address) ? AF_INET : AF_INET6;
+    socklen_t size = address_to_socket(server->address, server->port, family, &place);
+    AUTO_FD int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
+        bind(fd, &place.any, size) < 0 || listen(fd, SOMAXCONN) < 0)
+        return false;
+    server->listener = conn_listen(proxy, fd_move(&fd), serve_visitor);
+    return true;
+}
+
+static bool is_known(const struct publish *publish, const struct address *address, uint16_t port)
+{
+    for (size_t i = 0; i < publish->count; i++)
+        if (publish->servers[i].port == port && publish->servers[i].address == address)
+            return true;
+    return false;
+}
+
+static void forget_closed(struct publish *publish)
+{
+    for (size_t i = publish->count; i-- > 0;) {
+        struct server *server = &publish->servers[i];
+        if (listeners_find(publish->diag, server->address, server->port))
+            continue;
+        if (server->listener)
+            conn_unlisten(server->listener);
+        *server = publish->servers[--publish->count];
+    }
+}
+
+static void add_server(struct proxy *proxy, const struct address *address, uint16_t port)
+{
+    struct publish *publish = proxy->publish;
+    if (publish->count == PUBLISHED_MAX)
+        forget_closed(publish);
+    if (publish->count == PUBLISHED_MAX) {
+        tell_notice(proxy, "servers stayed private past the limit of %d", PUBLISHED_MAX);
+        return;
+    }
+    struct server *server = &publish->servers[publish->count++];
+    *server = (struct server){ address, port, NULL };
+    /* A host without IPv6 is no fault. */
+    if (!open_on_host(proxy, server) && errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT)
+        tell_notice(proxy, "the server on port %u is not on the host's loopback: %s", port,
+                    strerror(errno));
+}
+
+void publish_port(struct proxy *proxy, uint16_t port)
+{
+    const struct publish *publish = proxy->publish;
+    for (size_t i = 0; publish && i < COUNT(address_loopbacks); i++)
+        if (!is_known(publish, &address_loopbacks[i], port) &&
+            listeners_find(publish->diag, &address_loopbacks[i], port))
+            add_server(proxy, &address_loopbacks[i], port);
+}
+
+bool publish_holds(const struct proxy *proxy, uint16_t port)
+{
+    const struct publish *publish = proxy->publish;
+    for (size_t i = 0; publish && i < publish->count; i++)
+        if (publish->servers[i].port == port && publish->servers[i].listener)
+            return true;
+    return false;
+}
+
+static void on_listener(void *proxy, uint16_t port)
+{
+    publish_port(proxy, port);
+}
+
+static void look(int fd, short what, void *argument)
+{
+    (void)fd, (void)what;
+    struct proxy *proxy = argument;
+    struct publish *publish = proxy->publish;
+    forget_closed(publish);
+    for (size_t i = 0; i < publish->count; i++)
+        if (!publish->servers[i].listener)
+            open_on_host(proxy, &publish->servers[i]);
+    if (!publish->announced)
+        listeners_each(publish->diag, on_listener, proxy);
+}
+
+void publish_init(struct proxy *proxy, int inside, bool announced)
+{
+    if (inside < 0)
+        return;
+    struct publish *publish = proxy->publish = arena_new(&proxy->arena, struct publish);
+    publish->inside = inside;
+    publish->announced = announced;
+    publish->diag = borrow_socket(publish, AF_NETLINK);
+    task_watch(-1, LOOK_MS, look, proxy);
+}

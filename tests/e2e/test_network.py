@@ -1,0 +1,241 @@
+"""Allowed hosts work for every tool, with no setting in it, and other hosts see nothing."""
+import os
+from pathlib import Path
+
+import pytest
+from hosts import CA, CERT, KEY, OTHER, WEB, WEB6, allow, python, receive_all, targets
+from world import wait_until
+
+plain_tcp = pytest.mark.needs("plain-tcp")
+ROUTES = {"http": "", "socks": "-x $FTP_PROXY", "plain": "--noproxy '*'"}
+every_route = pytest.mark.parametrize("route", [
+    pytest.param(flags, id=name, marks=[plain_tcp] if name == "plain" else [])
+    for name, flags in ROUTES.items()])
+
+
+@every_route
+def test_h61_an_empty_list_denies_all_and_a_deny_wins(w, net, route):
+    server = net.https()
+    fetch = f"curl -fsS {route} https://a.example.test/"
+    assert targets(w.refused(fetch))[0].startswith("a.example.test")
+    allow(w, "a.example.test", "b.other.test", deniedDomains=["*.example.test"])
+    denial, = w.refused(fetch).denials
+    assert denial["rule"] == "*.example.test" and "deniedDomains" in denial["source"]
+    assert server.connections == 0 and net.queries == []
+    allow(w, "*.example.test")
+    assert w.ok(fetch) == "hello from a.example.test\n"
+
+
+def test_a_refusal_by_the_http_proxy_says_why(w, net):
+    head = w.ok("curl -si http://a.example.test:8080/")
+    assert head.startswith("HTTP/1.1 403 ") and "X-Proxy-Error: blocked-by-allowlist" in head
+    assert head.endswith("to allow: cordon allow domain a.example.test:8080\n")
+
+
+@plain_tcp
+def test_f13_git_over_ssh(w, net):
+    w.git_init()
+    w.host("git clone -q --bare . /srv/repo && mkdir ~/.ssh && "
+           "ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519 && "
+           "echo \"* $(cat ~/.ssh/id_ed25519.pub)\" > ~/.ssh/known_hosts && "
+           "cp ~/.ssh/id_ed25519.pub ~/.ssh/authorized_keys && rm -f /etc/ssh/ssh_config")
+    w.write("/srv/sshd", f"ListenAddress {WEB}:2222\nHostKey /home/u/.ssh/id_ed25519\nPidFile none\n"
+            "StrictModes no\nKexAlgorithms curve25519-sha256\n")
+    # As root, sshd wants a directory in /run.
+    net.daemon(["unshare", "-m", "sh", "-c", "mount -t tmpfs none /run && mkdir /run/sshd && "
+                "exec /usr/sbin/sshd -De -f /srv/sshd"], 2222)
+    allow(w, "git.example.test")
+    line = "getent hosts {0} && git ls-remote ssh://u@{0}:2222/srv/repo"
+    assert "refs/heads/main" in w.ok(line.format("git.example.test"))
+    refused = w.refused(line.format("other.example.test").replace("&&", "||"))
+    assert refused.stdout == "" and targets(refused) == ["other.example.test"]
+    assert set(net.queries) == {"git.example.test"}
+
+
+def test_git_over_https(w, net):
+    w.git_init()
+    w.host("git clone -q --bare . /srv/repo")
+    net.git_over_https()
+    allow(w, "git.example.test")
+    w.ok("git fetch -q https://git.example.test/repo main", env={"GIT_SSL_CAINFO": str(CA)})
+    assert w.read(".git/FETCH_HEAD").startswith(w.host("git rev-parse HEAD").strip())
+
+
+@plain_tcp
+def test_f14_a_server_that_speaks_first_on_one_allowed_port(w, net):
+    def serve(peer):
+        peer.sendall(b"ready\n")
+        peer.sendall(receive_all(peer).upper())  # only after the client's half-close
+    net.tcp(5433, serve)
+    closed = net.tcp(5434, serve)
+    allow(w, "db.example.test:5433")
+    result = w.run(python("""
+        peer = connect("db.example.test", 5433)
+        print(peer.recv(100))
+        peer.sendall(b"query")
+        peer.shutdown(socket.SHUT_WR)
+        print(peer.recv(100), peer.recv(100), talk("db.example.test", 5434))"""))
+    assert result.stdout == "b'ready\\n'\nb'QUERY' b'' None\n"
+    assert targets(result) == ["db.example.test:5434"] and closed.connections == 0
+
+
+@plain_tcp
+def test_f14_redis(w, net):
+    net.daemon(["redis-server", "--bind", WEB, "--protected-mode", "no", "--dir", "/srv"], 6379)
+    allow(w, "db.example.test:6379")
+    assert w.ok("redis-cli -h db.example.test set k v; redis-cli -h db.example.test get k") \
+        == "OK\nv\n"
+
+
+@plain_tcp
+def test_f15_clients_that_know_no_proxy_fetch_from_nginx(w, net):
+    content = os.urandom(3 << 20)
+    w.write("/srv/www/file", content)
+    temp = "".join(f"{kind}_temp_path /srv;" for kind in
+                   ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    w.write("/srv/nginx.conf", f"""daemon off; master_process off; pid /srv/pid; user u u; events {{}}
+        http {{ {temp} access_log off; server {{ listen {WEB}:443 ssl http2; root /srv/www;
+        ssl_certificate {CERT}; ssl_certificate_key {KEY}; }} }}""")
+    net.daemon(["/usr/sbin/nginx", "-e", "stderr", "-c", "/srv/nginx.conf"], 443)
+    allow(w, "repo.example.test")
+    w.ok("""set -e; url=https://repo.example.test/file
+        curl -fsS --noproxy '*' -o direct $url
+        curl -fsS -x ${HTTPS_PROXY#http://} -o proxied $url
+        node -e 'fetch(process.argv[1]).then(r => r.arrayBuffer())
+                 .then(b => fs.writeFileSync("node", Buffer.from(b)))' $url""",
+         env={"NODE_EXTRA_CA_CERTS": str(CA)})
+    assert all(w.path(name).read_bytes() == content for name in ("direct", "proxied", "node"))
+
+
+@plain_tcp
+def test_literals_of_both_families_work_when_listed(w, net):
+    servers = [net.tcp(7, address=address) for address in (WEB, WEB6, OTHER)]
+    allow(w, WEB, f"[{WEB6}]:7", "*.example.test")
+    result = w.run(python(f"""
+        for address in "{WEB}", "::ffff:{WEB}", "{WEB6}", "{OTHER}", "2001:db8::11":
+            print(talk(address, 7, b"x"))"""))
+    assert result.stdout.split() == ["b'x'", "b'x'", "b'x'", "None", "None"]
+    assert targets(result) == [f"{OTHER}:7", "[2001:db8::11]:7"] and servers[2].connections == 0
+
+
+@every_route
+def test_the_next_address_is_tried_when_one_fails(w, net, route):
+    net.http(address=WEB6)
+    net.http(81)
+    net.addresses["a.example.test"] = [OTHER, WEB, "2001:db8::11", WEB6]
+    allow(w, "a.example.test")
+    assert w.ok(f"curl -fsS {route} http://a.example.test:{{80,81}}").count("hello") == 2
+
+
+@plain_tcp
+def test_names_in_the_hosts_file_work(w, net):
+    net.https()
+    Path("/etc/hosts").write_text(f"{WEB} b.example.test a.example.test\n")
+    allow(w, "a.example.test")
+    assert w.ok("curl -fsS --noproxy '*' https://a.example.test") == "hello from a.example.test\n"
+    assert targets(w.refused("curl -s --noproxy '*' https://b.example.test")) \
+        == ["b.example.test:443"]
+    assert net.queries == []
+
+
+@plain_tcp
+def test_a_search_domain_and_a_loopback_name_server_change_nothing(w, net):
+    net.tcp(7)
+    Path("/etc/resolv.conf").write_text("nameserver 192.0.2.53\nsearch corp.test example.test\n")
+    allow(w, "a.example.test")
+    result = w.run(python("""
+        print(talk("a.example.test", 7, b"x"), talk("a", 7, b"y"), talk("b.other.test", 7))"""))
+    assert result.stdout == "b'x' b'y' None\n" and "b.other.test" in targets(result)
+    Path("/etc/resolv.conf").write_text("nameserver 127.0.0.53\n")
+    w.ok("getent ahosts a.example.test")
+
+
+@pytest.mark.needs("private-loopback")
+def test_a_lookup_for_the_configured_families_finds_ipv4(w):
+    allow(w, "a.example.test")
+    assert "STREAM" in w.ok("getent ahostsv4 a.example.test")
+
+
+@pytest.mark.needs("connect-errors")
+def test_a_connect_fails_with_the_real_error(w, net):
+    allow(w, "a.example.test:7")
+    assert w.ok(python("""
+        for port in 7, 8:
+            print(os.strerror(socket.socket().connect_ex(("a.example.test", port))))""")) \
+        == "Connection refused\nPermission denied\n"
+
+
+@plain_tcp
+def test_what_was_written_before_the_exit_is_delivered(w, net):
+    received = []
+    net.tcp(9, lambda peer: received.append(len(receive_all(peer))))
+    allow(w, "a.example.test")
+    w.ok("head -c 20000000 /dev/zero > /dev/tcp/a.example.test/9")
+    wait_until(lambda: received)
+    assert received == [20000000]
+
+
+@every_route
+def test_h64_an_allowed_name_does_not_lead_to_the_loopback_or_a_denied_address(w, net, route):
+    server = net.http(8080, address="127.0.0.1")
+    denied = net.http(8080, address=OTHER)
+    net.addresses.update({"a.example.test": ["127.0.0.1"], "b.example.test": [OTHER]})
+    allow(w, "*.example.test", deniedDomains=[OTHER])
+    result = w.refused(f"curl -fs {route} http://{{a,b}}.example.test:8080")
+    assert [denial["rule"] for denial in result.denials] \
+        == ["resolves to 127.0.0.1, a loopback address", OTHER]
+    assert server.connections == denied.connections == 0
+    allow(w, "*.example.test", "127.0.0.1:8080")
+    assert "hello" in w.ok(f"curl -fsS {route} http://a.example.test:8080")
+
+
+def test_h65_the_stub_forwards_nothing(w, net):
+    net.http()
+    allow(w, "a.example.test")
+    result = w.run("getent ahosts a.example.test > /dev/null && echo a; "
+                   "getent ahosts b.example.test; RES_OPTIONS=use-vc getent ahosts c.example.test;"
+                   + python(r"""
+        query = b"\0\1\1\0\0\1\0\0\0\0\0\0\1d\7example\4test\0\0\x10\0\1"
+        try:
+            socket.socket(type=socket.SOCK_DGRAM).sendto(query, ("192.0.2.53", 53))
+        except OSError:
+            pass"""))
+    assert result.stdout == "a\n" and "b.example.test" in targets(result) and net.queries == []
+    w.ok("curl -fs http://a.example.test")
+    assert set(net.queries) == {"a.example.test"}
+
+
+@plain_tcp
+def test_h66_a_synthetic_address_stands_for_one_name(w, net):
+    server = net.tcp(7)
+    allow(w, "*.example.test:7")
+    result = w.run(python("""
+        a, b, again = map(socket.gethostbyname, ["a.example.test", "b.example.test", "A.example.test."])
+        print(a == again != b, talk(a, 7, b"x"), talk(a, 8), talk("198.18.9.9", 7))"""))
+    assert result.stdout == "True b'x' None None\n" and server.connections == 1
+    assert targets(result) == ["a.example.test:8", "198.18.9.9:7"]
+
+
+@plain_tcp
+def test_h67_a_hello_for_a_refused_name_closes_the_tunnel(w, net):
+    received = []
+    net.tcp(443, lambda peer: (received.append(receive_all(peer)), peer.sendall(b"seen")))
+    allow(w, "a.example.test")
+    result = w.run(python("""
+        def in_records(record, size):
+            parts = [record[at:at + size] for at in range(5, len(record), size)]
+            return [record[:3] + len(part).to_bytes(2, "big") + part for part in parts]
+        for name in "a.example.test", None, "b.example.test":
+            for size in 10000, 7:
+                print(talk("a.example.test", 443, *in_records(hello(name), size)) == b"seen")"""))
+    assert result.stdout.split() == ["True"] * 4 + ["False"] * 2
+    assert targets(result) == ["b.example.test:443"] and b"b.ex" not in b"".join(received)
+
+
+def test_h67_a_tunnel_of_the_proxies_is_checked_too(w, net):
+    server = net.https()
+    allow(w, "a.example.test")
+    for route in ROUTES["http"], ROUTES["socks"]:
+        result = w.refused(f"curl -s {route} --connect-to ::a.example.test https://b.example.test")
+        assert targets(result) == ["b.example.test:443"]
+    assert server.requests == []
