@@ -145,6 +145,8 @@ void parse_heredocs(struct parser *p)
         struct parser inner =
             parser_nested(p, arena_strndup(p->job->arena, body.data, body.len), body.len);
         inner.node = heredoc->owner;
-        parse_expanding_text(&inner, &(struct builder){ 0 }, 0);
+        struct builder text = { 0 };
+        parse_expanding_text(&inner, &text, 0);
+        p->job->tree->heredoc_flags |= text.flags;
     }
 }

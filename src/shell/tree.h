@@ -118,6 +118,7 @@ enum shell_doubt {
 struct shell_tree {
     struct shell_node *root;
     unsigned doubts;
+    unsigned heredoc_flags; /* of the bodies of its here-documents, as if they were words */
     /* The first thing that is wrong or not understood, or NULL. The tree then holds the commands
      * that could be made out before and after it. */
     const char *error;

@@ -41,6 +41,15 @@ static bool alters_shell(const struct shell_node *node)
     return false;
 }
 
+/* `{PATH}>f` assigns the descriptor's number. */
+static bool names_descriptor(const struct line *line)
+{
+    vec_each (placed, &line->redirects)
+        if (placed->redirect->span.at[0] == '{')
+            return true;
+    return false;
+}
+
 static struct approval start(const struct line *line, struct line_decision *out)
 {
     unsigned obstacles = 1U << SHELL_SUBSHELL | 1U << SHELL_GROUP | 1U << SHELL_SUBSTITUTION |
@@ -50,6 +59,7 @@ static struct approval start(const struct line *line, struct line_decision *out)
         !(line->kinds & obstacles) && !line->background && !(line->tree->doubts & DOUBT_VALUE);
     vec_each (part, &line->parts)
         approval.simple &= !part_runs(part, "eval");
+    approval.shell_altered = names_descriptor(line);
     for (const struct shell_node *node = line->tree->root; node; node = node->next)
         approval.shell_altered |= alters_shell(node);
     return approval;
@@ -76,10 +86,12 @@ static const struct text_rule *find_rule(const struct approval *approval, const 
     return rules_allow(line, part, wildcards);
 }
 
-/* Assignments, redirections and tests run no program, so they need no rule. */
+/* Assignments, redirections and tests run no program, so in the sandbox they need no rule. */
 static bool runs_nothing(const struct approval *approval, const struct part *part)
 {
     const struct shell_node *node = part->node;
+    if (approval->out->on_host)
+        return false;
     if (node->kind != SHELL_SIMPLE)
         return !(approval->line->tree->doubts & DOUBT_VALUE);
     return node->assignments == node->words.len && !alters_shell(node) &&
@@ -182,6 +194,28 @@ static void check_command(struct approval *approval, const struct part *part)
            savable ? arena_printf(line->arena, "Bash(%s)", part->text) : NULL);
 }
 
+/* Rules see the words of commands. Elsewhere in a line, `${unset?$SECRET}` would print a variable
+ * that the sandbox hides, and `for CC in ./planted` would change what an approved command runs. */
+static bool touches_variables_unseen(const struct line *line)
+{
+    unsigned flags = line->tree->heredoc_flags;
+    vec_each (placed, &line->redirects)
+        flags |= placed->redirect->target->flags;
+    for (const struct shell_node *node = line->tree->root; node; node = node->next) {
+        if (node->kind == SHELL_SIMPLE || node->kind == SHELL_TEST ||
+            node->kind == SHELL_ARITHMETIC)
+            continue;
+        flags |= flags_of((struct argv){ node->words.items, node->words.len });
+        const char *name =
+            node->kind == SHELL_FOR && node->words.len ? node->words.items[0]->value : "";
+        if (name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789")] ||
+            node->kind == SHELL_COPROC)
+            return true;
+    }
+    return flags & (WORD_VARIABLE | WORD_ARITHMETIC) || line->tree->doubts & DOUBT_VALUE ||
+           names_descriptor(line);
+}
+
 void approval_decide(const struct line *line, struct line_decision *out)
 {
     struct approval approval = start(line, out);
@@ -190,6 +224,11 @@ void approval_decide(const struct line *line, struct line_decision *out)
         check_command(&approval, part);
     struct targets streams = targets_of_streams(line);
     check_targets(&approval, &streams);
+    bool has_bare = line->policy->mode != MODE_AUTO && line->policy->mode != MODE_PLAN &&
+                    rules_find_bare(&line->policy->commands.allow.bash);
+    if (out->on_host && !has_bare && touches_variables_unseen(line))
+        object(&approval, line->request->line,
+               "reads or sets a variable on the host, where no rule sees it", NULL);
 
     if (out->permission == VERDICT_ALLOW)
         out->permission_reason =

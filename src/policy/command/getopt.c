@@ -23,7 +23,7 @@ bool option_in(const struct argument *argument, struct option_set set)
 
 static void take_next_word(struct scanner *scanner, struct argument *out)
 {
-    if (scanner->at + 1 < scanner->argv.count) {
+    if (!scanner->in_doubt && scanner->at + 1 < scanner->argv.count) {
         out->word = scanner->argv.words[++scanner->at];
         out->value = out->word->value;
     }
@@ -42,12 +42,13 @@ static void next_letter(struct scanner *scanner, struct argument *out)
     scanner->cluster = NULL;
 }
 
-bool scanner_next(struct scanner *scanner, struct argument *out)
+static bool next_argument(struct scanner *scanner, struct argument *out)
 {
     while (!scanner->cluster || !*scanner->cluster) {
         if (scanner->at + 1 >= scanner->argv.count)
             return false;
         *out = (struct argument){ .word = scanner->argv.words[++scanner->at] };
+        scanner->in_doubt = scanner->wary && scanner->after_option;
         const char *text = out->word->value;
         if (scanner->options_ended || text[0] != '-' || !text[1]) {
             out->value = text;
@@ -56,7 +57,8 @@ bool scanner_next(struct scanner *scanner, struct argument *out)
         if (text[1] != '-') {
             scanner->cluster = text + 1;
         } else if (!text[2]) {
-            scanner->options_ended = true;
+            scanner->options_ended = !scanner->in_doubt;
+            scanner->after_option = false;
         } else {
             const char *equals = strchr(text, '=');
             out->name = text + 2;
@@ -67,5 +69,13 @@ bool scanner_next(struct scanner *scanner, struct argument *out)
         }
     }
     next_letter(scanner, out);
+    return true;
+}
+
+bool scanner_next(struct scanner *scanner, struct argument *out)
+{
+    if (!next_argument(scanner, out))
+        return false;
+    scanner->after_option = !out->value;
     return true;
 }

@@ -44,7 +44,7 @@ static const struct program {
       { "ABCEMTdefgjmrt", "regexp file glob iglob type type-not replace max-count max-depth "
                           "context after-context before-context ignore-file color sort" },
       { "f", "file ignore-file" }, { "ef", "regexp file files" }, { "z", "pre hostname-bin search-zip" } },
-    { "sed", EFFECT_READS, SCRIPT_THEN_PATHS, { "efl", "expression file" }, { "f", "file" },
+    { "sed", EFFECT_READS, SCRIPT_THEN_PATHS, { "efl", "expression file line-length" }, { "f", "file" },
       { "ef", "expression file" }, { "f", "file" } },
     { "jq", EFFECT_READS, SCRIPT_THEN_PATHS, { "L", "arg argjson indent" },
       .unsafe = { "fL", "from-file rawfile slurpfile library-path run-tests" } },
@@ -90,6 +90,12 @@ static bool has_option(struct scanner scanner, struct option_set set)
     return false;
 }
 
+static bool may_have_option(struct scanner scanner, struct option_set set)
+{
+    scanner.wary = true;
+    return has_option(scanner, set);
+}
+
 static struct usage table_usage(const struct line *line, const struct program *program,
                                 struct argv argv)
 {
@@ -98,7 +104,7 @@ static struct usage table_usage(const struct line *line, const struct program *p
     struct scanner scanner = { .argv = argv, .valued = program->valued };
     bool wants_script =
         program->operands == SCRIPT_THEN_PATHS && !has_option(scanner, program->scripts);
-    bool known = !has_option(scanner, program->unsafe);
+    bool known = !may_have_option(scanner, program->unsafe);
 
     for (struct argument argument; scanner_next(&scanner, &argument);) {
         if (option_in(&argument, program->files) && argument.value) {
@@ -178,7 +184,7 @@ static struct usage docker_usage(const struct line *line, struct argv argv)
     (void)line;
     struct scanner scanner = { .argv = argv, .valued = { "fn", "filter format" } };
     bool lists = argv.count > 1 && text_is(argv.words[1]->value, "ps") &&
-                 !has_option(scanner, (struct option_set){ "Hc", "host context config" });
+                 !may_have_option(scanner, (struct option_set){ "Hc", "host context config" });
     return (struct usage){ lists ? EFFECT_READS : EFFECT_UNKNOWN, true, { 0 } };
 }
 
@@ -187,8 +193,8 @@ static bool git_reads(struct argv argv)
 {
     const char *command = argv.words[0]->value, *first = argv.count > 1 ? argv.words[1]->value : "";
     struct scanner scanner = { .argv = argv, .valued = { "GSe", NULL } };
-    if (has_option(scanner,
-                   (struct option_set){ "O", "output ext-diff textconv open-files-in-pager" }))
+    if (may_have_option(scanner,
+                        (struct option_set){ "O", "output ext-diff textconv open-files-in-pager" }))
         return false;
     if (text_among(command, "branch tag"))
         return argv.count == 1;

@@ -1,7 +1,7 @@
 /* Bash(...) rules against the spellings of a command that each list sees through. */
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/command/line.h"
+#include "policy/command/getopt.h"
 
 static bool is_bare(const struct text_rule *rule)
 {
@@ -87,13 +87,29 @@ static const struct text_rule *restrict_step(const struct text_rules *rules, str
     return rule;
 }
 
+/* `env -S'wget x'` carries its command in an option. */
+static const struct text_rule *
+restrict_split_string(struct arena *arena, const struct text_rules *rules, struct argv argv)
+{
+    struct option_set split = { "S", "split-string" };
+    struct scanner scanner = { .argv = argv, .valued = split, .abbreviated = true };
+    for (struct argument option;
+         text_is(argv_name(argv), "env") && scanner_next(&scanner, &option);)
+        if (option_in(&option, split) && option.value)
+            return find_pattern(rules, renamed(arena, option.value, argv_from(argv, scanner.at)));
+    return NULL;
+}
+
 static const struct text_rule *
 restrict_part(const struct line *line, const struct text_rules *rules, const struct part *part)
 {
     const char *whole = part->all.count ? with_redirects(line->arena, part) : part->text;
     const struct text_rule *rule = whole ? find_pattern(rules, whole) : NULL;
-    for (size_t i = 0; !rule && i < part->step_count; i++)
-        rule = restrict_step(rules, argv_from(part->all, part->steps[i]));
+    for (size_t i = 0; !rule && i < part->step_count; i++) {
+        struct argv step = argv_from(part->all, part->steps[i]);
+        rule = restrict_step(rules, step);
+        rule = rule ? rule : restrict_split_string(line->arena, rules, step);
+    }
     return rule;
 }
 

@@ -43,6 +43,10 @@ static const char *word_shape(const struct shell_word *word)
     const char *text = word->value;
     if (strchr(text, '`') || strstr(text, "$(") || strstr(text, "<(") || strstr(text, ">("))
         return "the text of a substitution, even though quoted";
+    /* In GBK, Big5 and Shift JIS, Bash reads the two as one character, which quotes nothing. */
+    for (const char *c = word->span.at; c + 1 < word->span.at + word->span.len; c++)
+        if (*c & 0x80 && c[1] == '\\')
+            return "a backslash straight after a character that is not ASCII";
     return NULL;
 }
 
@@ -54,17 +58,40 @@ static bool leaves_directory(const char *path)
     return *path == '/' || *path == '~';
 }
 
-/* `argv` starts at the subcommand. */
+/* Here and below, `argv` starts at the subcommand. A glob may stand for any action. */
+static bool git_does(struct argv argv, const char *command, const char *actions)
+{
+    for (size_t i = 1; text_is(argv.words[0]->value, command) && i < argv.count; i++)
+        if (text_among(argv.words[i]->value, actions) || argv.words[i]->flags & WORD_GLOB)
+            return true;
+    return false;
+}
+
 static bool git_creates(struct argv argv)
 {
-    const char *command = argv.words[0]->value;
-    const char *actions = text_is(command, "worktree") ? "add move"
-                          : text_is(command, "bundle") ? "create"
-                                                       : "";
-    for (size_t i = 1; i < argv.count; i++)
-        if (text_among(argv.words[i]->value, actions))
+    return text_among(argv.words[0]->value, "clone init init-db") ||
+           git_does(argv, "worktree", "add move") || git_does(argv, "bundle", "create");
+}
+
+static bool git_runs_others(struct argv argv)
+{
+    return text_is(argv.words[0]->value, "filter-branch") || git_does(argv, "bisect", "run") ||
+           git_does(argv, "submodule", "foreach");
+}
+
+/* The sandbox chooses the names of files, and one may be called --upload-pack=PROGRAM. */
+static bool git_glob_hides_option(struct argv argv)
+{
+    bool starts_programs =
+        text_among(argv.words[0]->value, "clone fetch pull push ls-remote archive rebase");
+    for (size_t i = 0; i < argv.count; i++) {
+        const char *text = argv.words[i]->value;
+        size_t fixed = strcspn(text, "*?[");
+        if (argv.words[i]->flags & WORD_GLOB &&
+            (i == 0 || (fixed ? *text == '-' && !memchr(text, '=', fixed) : starts_programs)))
             return true;
-    return text_among(command, "clone init init-db");
+    }
+    return false;
 }
 
 static bool git_option_redirects(const char *command, const struct argument *option)
@@ -75,7 +102,12 @@ static bool git_option_redirects(const char *command, const struct argument *opt
     } special[] = {
         { "archive format-patch", { "o", "output-directory exec" } },
         { "clone", { "u", "config" } },
-        { "push", { NULL, "receive-pack exec" } },
+        { "push send-pack fetch-pack", { NULL, "receive-pack exec" } },
+        { "commit", { "t", NULL } },
+        { "grep", { "O", "open-files-in-pager" } },
+        { "apply", { NULL, "unsafe-paths" } },
+        { "checkout-index", { NULL, "prefix" } },
+        { "send-email", { NULL, "smtp-server sendmail-cmd header-cmd to-cmd cc-cmd" } },
         { "rebase difftool ls-remote", { "x", "exec extcmd" } },
     };
     for (size_t i = 0; i < COUNT(special); i++)
@@ -94,10 +126,14 @@ static const char *git_shape(struct argv argv)
     const char *command = argv.words[0]->value;
     if (*command == '-')
         return "a global option of git";
+    if (git_runs_others(argv))
+        return "a git command that runs others";
+    if (git_glob_hides_option(argv))
+        return "a glob that could become an option of git";
 
     bool creates = git_creates(argv);
     /* Letters that take a message or a name, whose own letters are not options. */
-    struct scanner scanner = { .argv = argv };
+    struct scanner scanner = { .argv = argv, .wary = true };
     if (text_among(command, "commit tag merge stash"))
         scanner.valued = (struct option_set){ "m", "message" };
     for (struct argument argument; scanner_next(&scanner, &argument);) {

@@ -75,6 +75,49 @@ TEST(h74_shapes_stay_inside_even_under_a_star)
            "cordon --yes --unsandboxed -c a", "nice /usr/bin/cordon allow write /");
 }
 
+TEST(h74_git_options_cannot_be_disguised)
+{
+    struct policy policy = make_policy(true);
+    policy.mode = MODE_BYPASS;
+    add(&policy.commands.excluded, "git *");
+    ON_HOST(&policy, VERDICT_ALLOW, "git add *.c", "git commit -a -m 'Cut -c'", "git commit -m -c",
+            "git diff a -- --output", "git submodule update", "git bisect good", "git add \xc3\xa9",
+            "git fetch origin refs/*");
+    INSIDE(&policy, VERDICT_ALLOW, "git fetch -o -- --upload-pack=a", "git fetch *",
+           "git c?one r /d", "git clone -b -- --template=t r", "git commit -F -m --template=t",
+           "git diff --outpu?=f", "git worktree a?d /d", "git submodule foreach a",
+           "git bisect run a", "git grep -Oa b", "git fetch-pack --exec=a .",
+           "git add \xe4\xb8\xad\\; a");
+}
+
+TEST(unsafe_option_cannot_hide_behind_the_value_of_another)
+{
+    struct policy policy = make_policy(false);
+    INSIDE(&policy, VERDICT_ALLOW, "rg -e --pre f", "rg -- --pre f", "sort -r -- f");
+    INSIDE(&policy, VERDICT_ASK, "rg --context-separator -- --pre a b", "git grep -f -- -Oa",
+           "rg --context-separator -e --pre=a b", "sort --random-source -- -o a b",
+           "echo {PATH}>/dev/null; ls");
+}
+
+TEST(retry_is_approved_only_for_what_the_rules_see)
+{
+    struct policy policy = make_policy(true);
+    add(&policy.commands.allow.bash, "make *");
+    add(&policy.commands.allow.bash, "echo $CC");
+    for (const char *const *line =
+             LINES("make", "CI=1 make <<'E'\n$a\nE", "echo $CC", "for i in 1 2; do make; done");
+         *line; line++)
+        assert_int_equal(decide(&policy, *line, true).permission, VERDICT_ALLOW);
+    for (const char *const *line =
+             LINES("a=${b?$KEY}", "[[ $KEY == a* ]]", "[[ -f /a ]]", "case ${b?$KEY} in esac",
+                   "case a in $KEY) make; esac", "make <<<$KEY", "make <<E\n$KEY\nE",
+                   "CC=./a; make", "for CC in ./a; do make; done", "for a in $KEY; do make; done",
+                   "make {CC}>&1", "for ((CC = 1; 0;)); do make; done");
+         *line; line++)
+        if (decide(&policy, *line, true).permission != VERDICT_ASK)
+            fail_msg("%s", *line);
+}
+
 TEST(deny_sees_through_spelling_and_nesting)
 {
     struct policy policy = make_policy(true);
@@ -83,7 +126,7 @@ TEST(deny_sees_through_spelling_and_nesting)
     INSIDE(&policy, VERDICT_DENY, "wget x", "/bin/wget x", "'wget' x", "w\\get",
            "A=1 env -i nice -n 3 wget x", "sudo -u root wget x", "xargs -n1 wget",
            "a $(b `wget x`)", "cat <<E\n$(wget x)\nE", "while a; do wget x; done",
-           "f() { wget x; }", "make; wget x &&");
+           "f() { wget x; }", "env -S'wget x'", "env -i --split-string=wget x", "make; wget x &&");
     INSIDE(&policy, VERDICT_ALLOW, "echo wget x", "cat <<'E'\n$(wget x)\nE", "command -v wget",
            "wgetx");
 }
@@ -159,6 +202,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(patterns_match_the_whole_text),
         cmocka_unit_test(h74_shapes_stay_inside_even_under_a_star),
+        cmocka_unit_test(h74_git_options_cannot_be_disguised),
+        cmocka_unit_test(unsafe_option_cannot_hide_behind_the_value_of_another),
+        cmocka_unit_test(retry_is_approved_only_for_what_the_rules_see),
         cmocka_unit_test(deny_sees_through_spelling_and_nesting),
         cmocka_unit_test(auto_allow_is_lost_only_where_a_rule_could_be_dodged),
         cmocka_unit_test(bare_ask_spares_only_auto_allowed_lines),
