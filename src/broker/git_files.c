@@ -195,7 +195,8 @@ bool git_files_may_touch(const struct call *call, const struct place *place, mod
 int git_files_judge_mode(const struct call *call, const struct place *place, mode_t mode)
 {
     const char *path = place->path.data;
-    if (!S_ISDIR(place->st.st_mode) || !(place->st.st_mode & ~mode & (S_IRUSR | S_IXUSR)))
+    if (!S_ISDIR(place->st.st_mode) || !(place->st.st_mode & S_IXUSR) ||
+        !(place->st.st_mode & ~mode & (S_IRUSR | S_IXUSR)))
         return 0;
     enum git_role role = git_paths_role(call_policy(call), path, true);
     bool hides = role != GIT_UNRELATED && role != GIT_DATA;

@@ -73,6 +73,28 @@ static int rename_judged(const struct call *call, const struct place *from, cons
     return renameat2(from_dir, from->typed, to_dir, to->typed, flags) < 0 ? -errno : 0;
 }
 
+/* Fails where the kernel would, and in its order. */
+static int find_both(const struct call *call, unsigned flags, struct place *from, struct place *to)
+{
+    int first = find(call, 0, RESOLVE_ENTRY, from);
+    if (first < 0 && !place_has_long_name(from, first))
+        return first;
+    int second = find(call, 2, RESOLVE_ENTRY, to);
+    if (second < 0 && !place_has_long_name(to, second))
+        return second;
+    if (from->dots || to->dots)
+        return !from->dots && flags == RENAME_NOREPLACE ? -EEXIST : -EBUSY;
+    if (!from->exists)
+        return first < 0 ? first : -ENOENT;
+    if (second < 0 || (flags == RENAME_EXCHANGE && !to->exists))
+        return second < 0 ? second : -ENOENT;
+    if (flags == RENAME_NOREPLACE && to->exists)
+        return -EEXIST;
+    if (!S_ISDIR(from->st.st_mode) && (from->slash || (to->slash && flags != RENAME_EXCHANGE)))
+        return -ENOTDIR;
+    return flags == RENAME_EXCHANGE && to->slash && !S_ISDIR(to->st.st_mode) ? -ENOTDIR : 0;
+}
+
 int on_rename(const struct call *call)
 {
     unsigned flags = (unsigned)call->args[4];
@@ -80,23 +102,9 @@ int on_rename(const struct call *call)
         return -EINVAL;
     AUTO_PLACE(from);
     AUTO_PLACE(to);
-    int result = find(call, 0, RESOLVE_ENTRY, &from);
+    int result = find_both(call, flags, &from, &to);
     if (result == 0)
-        result = find(call, 2, RESOLVE_ENTRY, &to);
-    if (result < 0)
-        return result;
-    if (from.dots || to.dots)
-        return !from.dots && flags == RENAME_NOREPLACE ? -EEXIST : -EBUSY;
-    if (!from.exists || (flags == RENAME_EXCHANGE && !to.exists))
-        return -ENOENT;
-    if (flags == RENAME_NOREPLACE && to.exists)
-        return -EEXIST;
-    if (!S_ISDIR(from.st.st_mode) && (from.slash || (to.slash && flags != RENAME_EXCHANGE)))
-        return -ENOTDIR;
-    if (flags == RENAME_EXCHANGE && to.slash && !S_ISDIR(to.st.st_mode))
-        return -ENOTDIR;
-
-    result = call_confirm(call);
+        result = call_confirm(call);
     if (result < 0 || (flags != RENAME_EXCHANGE && git_files_rename(call, &from, &to, &result)))
         return result;
     result = judge_rename(call, &from, &to, flags);

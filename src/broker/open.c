@@ -50,6 +50,8 @@ static int create(const struct call *call, const struct place *place, const stru
 {
     bool nameless = is_tmpfile(how->flags);
     const char *path = place->path.data;
+    if (nameless && faccessat(place->object, ".", X_OK, 0) < 0)
+        return -errno;
     if (nameless) /* judged by its directory, and again if it is given a name */
         path = path_join(call->arena, path, "#tmpfile");
     int result = judge_query(call, (struct write_query){ .path = path, .change = CHANGE_FILE });
@@ -166,18 +168,16 @@ static int open_for_command(const struct call *call, const struct opening *how)
 {
     int flags = how->flags;
     bool creates = flags & O_CREAT, exclusive = creates && flags & O_EXCL;
-    if ((creates && flags & O_DIRECTORY) || (is_tmpfile(flags) && !(flags & O_ACCMODE)))
-        return -EINVAL;
     unsigned resolve = how->resolve | (flags & O_NOFOLLOW || exclusive ? 0 : RESOLVE_FOLLOW);
-    if (creates && text_ends(how->path, "/"))
-        resolve = how->resolve | RESOLVE_ENTRY;
+    resolve |= creates ? RESOLVE_ENTRY : 0;
 
     AUTO_PLACE(place);
     int result = resolve_path(call, how->dirfd, how->path, resolve, &place);
+    if ((result == 0 || place_has_long_name(&place, result)) && creates && place.slash &&
+        !place.dots)
+        return -EISDIR;
     if (result < 0)
         return judge_failure(call, &place, changes(flags) || creates ? "write" : "read", result);
-    if (creates && place.slash && !place.dots)
-        return -EISDIR;
     if (place.exists ? exclusive : !creates)
         return place.exists ? -EEXIST : -ENOENT;
     if (flags & O_ACCMODE && git_drafts_open(call, &place, flags, how->mode, &result))
@@ -195,6 +195,9 @@ int on_open(const struct call *call)
     char path[PATH_MAX];
     struct opening how = { (int)call->args[0], path, (int)call->args[2], call->args[3] & ALLPERMS,
                            .in_registers = true };
+    if ((how.flags & O_CREAT && how.flags & O_DIRECTORY) ||
+        (is_tmpfile(how.flags) && !(how.flags & O_ACCMODE)))
+        return -EINVAL;
     int result = call_read_string(call, call->args[1], path, sizeof path);
     if (result < 0)
         return result;
@@ -204,18 +207,22 @@ int on_open(const struct call *call)
     return open_for_command(call, &how);
 }
 
-/* Lets the kernel check the structure, and say whether the path keeps to the RESOLVE_* flags. */
+/* Lets the kernel say whether the path keeps to the RESOLVE_* flags. */
 static int check_how(const struct call *call, const struct opening *opening,
-                     const struct open_how *how, size_t size)
+                     const struct open_how *how)
 {
-    if (syscall(SYS_openat2, -1, "", how, size) < 0 && errno != ENOENT)
-        return -errno;
     if (!how->resolve)
         return 0;
     AUTO_FD int start = call_pin_fd(call, opening->dirfd);
     bool follows = !(how->flags & (O_NOFOLLOW | O_EXCL));
-    AUTO_FD int fd = fd_open_resolve(start, opening->path, O_PATH | (follows ? 0 : O_NOFOLLOW),
-                                     (unsigned)how->resolve);
+    char *path = arena_strdup(call->arena, opening->path);
+    /* Nothing can be created under a name that ends in a slash, so it is never looked up. */
+    for (size_t len = strlen(path); how->flags & O_CREAT && len > 1 && path[len - 1] == '/';) {
+        path[--len] = '\0';
+        follows = false;
+    }
+    AUTO_FD int fd =
+        fd_open_resolve(start, path, O_PATH | (follows ? 0 : O_NOFOLLOW), (unsigned)how->resolve);
     return fd == -EXDEV || fd == -ELOOP || fd == -EAGAIN ? fd : 0;
 }
 
@@ -237,7 +244,8 @@ int on_openat2(const struct call *call)
                            path,
                            (int)copy.how.flags,
                            (mode_t)copy.how.mode,
-                           copy.how.resolve & RESOLVE_IN_ROOT ? RESOLVE_CHROOT : 0,
+                           (copy.how.resolve & RESOLVE_IN_ROOT ? RESOLVE_CHROOT : 0) |
+                               (copy.how.resolve & RESOLVE_NO_MAGICLINKS ? RESOLVE_PLAIN_LINKS : 0),
                            false };
     bool kernel_is_safe = !call_has(call, TRAIT_READS | TRAIT_OPEN_TRUNCATE);
     if (kernel_is_safe && !changes(how.flags) && !(how.flags & O_CREAT))
@@ -246,9 +254,12 @@ int on_openat2(const struct call *call)
     if (how.flags & O_PATH)
         return -ENOSYS;
     how.in_registers = kernel_is_safe;
+    /* The kernel checks the structure before it looks at the path. */
+    if (syscall(SYS_openat2, -1, "", &copy.how, size) < 0 && errno != ENOENT)
+        return -errno;
     result = call_read_string(call, call->args[1], path, sizeof path);
     if (result == 0)
-        result = check_how(call, &how, &copy.how, size);
+        result = check_how(call, &how, &copy.how);
     return result < 0 ? result : open_for_command(call, &how);
 }
 

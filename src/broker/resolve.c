@@ -109,6 +109,8 @@ static int follow_magic_link(struct walk *walk, const char *name)
 {
     struct place *place = walk->place;
     pid_t owner = proc_path_owner(place->path.data, NULL);
+    if (walk->flags & RESOLVE_PLAIN_LINKS)
+        return -ELOOP;
     if (!proc_is_commands(walk->call, owner))
         return -EACCES;
     int fd = openat(place->dir, name, O_PATH | O_CLOEXEC);
@@ -172,7 +174,7 @@ static int step(struct walk *walk)
 
     int result = fstatat(place->dir, name, &place->st, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
     bool follows =
-        *next || walk->flags & RESOLVE_FOLLOW || (place->slash && !(walk->flags & RESOLVE_ENTRY));
+        *next || (place->slash ? !(walk->flags & RESOLVE_ENTRY) : walk->flags & RESOLVE_FOLLOW);
     if (result == 0 && S_ISLNK(place->st.st_mode) && follows)
         return follow_link(walk, name);
 
@@ -294,6 +296,11 @@ int resolve_argument(const struct call *call, int dirfd, uint64_t address, unsig
     int result = call_read_string(call, address, path, sizeof path);
     return result < 0 ? result
                       : resolve_path(call, dirfd, arena_strdup(call->arena, path), flags, out);
+}
+
+bool place_has_long_name(const struct place *place, int result)
+{
+    return result == -ENAMETOOLONG && place->name;
 }
 
 int place_pin(struct place *place)

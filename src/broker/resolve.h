@@ -29,10 +29,11 @@ void place_drop(struct place *place);
     __attribute__((cleanup(place_drop))) struct place name = { .dir = -1, .object = -1 }
 
 enum resolve_flag {
-    RESOLVE_FOLLOW = 1 << 0, /* a link at the end is followed */
-    RESOLVE_ENTRY = 1 << 1,  /* it is not, even before a final slash */
-    RESOLVE_EMPTY = 1 << 2,  /* "" means the descriptor itself */
-    RESOLVE_CHROOT = 1 << 3, /* the starting directory stands for the root */
+    RESOLVE_FOLLOW = 1 << 0,      /* a link at the end is followed */
+    RESOLVE_ENTRY = 1 << 1,       /* a final slash does not make it so */
+    RESOLVE_EMPTY = 1 << 2,       /* "" means the descriptor itself */
+    RESOLVE_CHROOT = 1 << 3,      /* the starting directory stands for the root */
+    RESOLVE_PLAIN_LINKS = 1 << 4, /* a link in /proc to an open file is ELOOP */
 };
 
 /* These return 0 or a negative errno. A missing last component is no failure. */
@@ -45,6 +46,9 @@ int resolve_path(const struct call *call, int dirfd, const char *path, unsigned 
 /* `start` is the broker's own descriptor, and stays its caller's. */
 int resolve_from(const struct call *call, int start, const char *path, unsigned flags,
                  struct place *out);
+
+/* The kernel looks the last component up late, so some other errors come before this one. */
+bool place_has_long_name(const struct place *place, int result);
 
 /* Holds on to the thing itself, and refreshes `st`. */
 int place_pin(struct place *place);

@@ -47,6 +47,11 @@ static bool has_rules_below(const struct call *call, const char *dir)
 
 static int judge_all(struct move *move, int dir, const char *name, mode_t type, int depth);
 
+struct child {
+    const char *name;
+    mode_t type;
+};
+
 static int judge_contents(struct move *move, int dir, const char *name, int depth)
 {
     AUTO_DIR DIR *listing = depth < DEPTH_MAX ? dir_open(dir, name) : NULL;
@@ -55,7 +60,7 @@ static int judge_contents(struct move *move, int dir, const char *name, int dept
                             "it cannot be listed, and may hold a protected path", -EACCES);
     /* Listed first, since git's control files are replaced as they are judged. */
     AUTO_ARENA struct arena arena = { 0 };
-    struct VEC(struct { const char *name; mode_t type; }) children = { 0 };
+    struct VEC(struct child) children = { 0 };
     for (struct dirent *entry; (entry = dir_next(listing));) {
         struct stat st = { .st_mode = DTTOIF(entry->d_type) };
         if (entry->d_type == DT_UNKNOWN &&

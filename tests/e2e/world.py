@@ -2,8 +2,10 @@
 import contextlib
 import json
 import os
+import shlex
 import shutil
 import subprocess
+import textwrap
 import time
 from pathlib import Path
 
@@ -14,6 +16,7 @@ BUILD = namespaces.TREES / "build"
 CORPUS = namespaces.TREES / "corpus"
 CORDON = BUILD / "bin/cordon"
 PROGRAMS = BUILD / "tests"
+INSIDE = SOURCE / "tests/e2e/inside"
 
 
 def vectors(name):
@@ -188,6 +191,13 @@ class World:
         assert result.returncode not in (0, 125) and result.report, result.stderr
         assert result.report["status"] == result.returncode
         return result
+
+    def python(self, code, *flags, **options):
+        """Runs Python code inside, with inside/probe.py at hand, and returns the printed words."""
+        prelude = (f"import os, socket, sys; sys.path.append('{INSIDE}')\n"
+                   "from probe import CWD, attempt, call, open_how\n")
+        script = shlex.quote(prelude + textwrap.dedent(code))
+        return self.ok(f"python3 -BSc {script}", *flags, **options).split()
 
     def start(self, line, *flags, **options):
         return self.spawn([CORDON, *self.flags, *flags, "-c", line], **options)

@@ -1,0 +1,20 @@
+"""Brokered calls give the kernel's own results (H32, H40)."""
+import os
+
+import pytest
+from world import INSIDE
+
+SEEDS = range(int(os.environ.get("CORDON_TEST_SEEDS", 6)))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_file_calls_give_the_same_errors_and_tree_inside_and_outside(w, seed):
+    line = f"python3 -B {INSIDE}/file_ops.py {seed} 1500"
+    outside = w.host(line).splitlines()
+    w.host("chmod -R u+rwX arena; rm -rf arena")
+    result = w.run(line, *(["--trace"] if seed % 2 else []))
+    assert (result.returncode, result.denials) == (0, []), result.stderr
+    inside = result.stdout.splitlines()
+    for number, (ours, kernels) in enumerate(zip(inside, outside)):
+        assert ours == kernels, f"line {number}"
+    assert len(inside) == len(outside) > 1500
