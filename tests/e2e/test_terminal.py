@@ -30,13 +30,16 @@ def start(tty, line, **options):
 
 
 def test_f34_resize_and_ctrl_c_reach_the_command(w, tty):
-    w.write("size.py", "import os, signal, time, tty\n"
+    w.write("size.py", "import os, signal, tty\n"
             "signal.signal(signal.SIGINT, signal.SIG_DFL)\n"
-            "signal.signal(signal.SIGWINCH, lambda *_: print(*os.get_terminal_size()))\n"
-            "tty.setcbreak(0)\nprint('ready', *os.get_terminal_size())\ntime.sleep(60)\n")
+            "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH])\n"
+            "tty.setcbreak(0)\n"
+            "while True:\n"
+            "    print(*os.get_terminal_size())\n"
+            "    signal.sigwait([signal.SIGWINCH])\n")
     before = tty.modes()
     process = start(tty, "python3 size.py")
-    tty.expect("ready 80 24")
+    tty.expect("80 24")
     tty.resize(31, 97)
     tty.expect("97 31")
     tty.type("\x03")
