@@ -18,6 +18,7 @@ from world import wait_until
 
 NAME_SERVER, WEB, OTHER, WEB6 = "192.0.2.53", "192.0.2.10", "192.0.2.11", "2001:db8::10"
 IP_FREEBIND = 15
+SECRET = "made-up-s3cret-0123"
 CA, CERT, KEY = (Path("/srv/tls", name) for name in ("ca.pem", "cert.pem", "key.pem"))
 
 
@@ -238,3 +239,17 @@ def targets(result):
 
 def allow(w, *hosts, **network):
     w.sandbox(network={"allowedDomains": hosts, **network})
+
+
+def mask(w, scope="user", hosts=("*.example.test",), path=None, terminate=(), credentials=(),
+         filesystem=(), **fields):
+    """Masks the variable TOK, which holds SECRET, or else the file at `path`."""
+    w.env["TOK"] = SECRET
+    entry = {"path": path} if path else {"name": "TOK"}
+    network = {"allowedDomains": hosts}
+    if terminate is not None:
+        network["tlsTerminate"] = dict(terminate)
+    w.settings(**{scope: {"sandbox": {
+        "network": network, "filesystem": dict(filesystem),
+        "credentials": {"files" if path else "envVars": [{**entry, "mode": "mask", **fields}],
+                        **dict(credentials)}}}})

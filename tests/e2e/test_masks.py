@@ -1,0 +1,195 @@
+"""What a command sees of a masked credential, and what each host gets."""
+import base64
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from hosts import SECRET, mask, python
+
+STAND_IN = r"fake_value_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+SEND = 'curl -fsS -o /dev/null https://api.example.test/ -H "X-Key: {}"'.format
+
+
+def jwt(**claims):
+    parts = [json.dumps(part).encode() for part in ({"alg": "HS256"}, claims)] + [b"signature"]
+    return ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts)
+
+
+def claims_of(token):
+    return json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
+
+
+def test_f37_basic_credentials_reach_only_their_host(w, net):
+    server = net.https()
+    mask(w, injectHosts=["git.example.test"])
+    shown = w.ok('echo $TOK; curl -fsS -u "u:$TOK" https://{git,other}.example.test/').split()[0]
+    assert re.fullmatch(STAND_IN, shown) and shown != w.ok("echo $TOK").strip()
+    assert [base64.b64decode(request.headers["Authorization"][6:]).decode()
+            for request in server.requests] == [f"u:{SECRET}", f"u:{shown}"]
+
+
+def test_a_stand_in_is_as_long_as_a_long_secret_and_an_unset_variable_stays_unset(w):
+    mask(w)
+    assert w.ok("echo ${#TOK}", env={"TOK": "x" * 300}) == "300\n"
+    del w.env["TOK"]
+    assert w.ok("echo ${TOK-unset}") == "unset\n"
+
+
+def test_by_default_only_hosts_that_trusted_settings_allow_get_it(w, net):
+    server = net.https()
+    w.trust()
+    mask(w, hosts=["api.example.test"])
+    w.settings(project={"sandbox": {"network": {"allowedDomains": ["b.example.test"]}}})
+    w.ok(SEND("$TOK") + " https://b.example.test/")
+    assert [request.headers["X-Key"] == SECRET for request in server.requests] == [True, False]
+
+
+def test_a_project_can_neither_mask_nor_terminate(w, net):
+    server = net.https()
+    w.trust()
+    mask(w, "project")
+    result = w.run("echo $SSL_CERT_FILE; " + SEND("fake"))
+    assert result.stdout == w.env["SSL_CERT_FILE"] + "\n" and len(server.requests) == 1
+    assert "fake_value" not in w.ok("echo $TOK")
+
+
+def test_plain_http_gets_it_only_by_the_setting(w, net):
+    server = net.http(8080)
+    line = SEND("$TOK").replace("https://api.example.test", "http://api.example.test:8080")
+    for credentials in {}, {"allowPlaintextInject": True}:
+        mask(w, credentials=credentials)
+        w.ok(f"{line} && {line} --proxytunnel")
+    assert [request.headers["X-Key"] == SECRET for request in server.requests] \
+        == [False, False, True, True]
+
+
+@pytest.mark.parametrize("flags", [[], ["--trace"]])
+def test_a_file_shows_its_stand_in_and_cannot_be_changed(w, net, flags):
+    server = net.https()
+    w.write("key", SECRET + "\n")
+    w.path("link").symlink_to("key")
+    mask(w, path=str(w.path("key")))
+    shown = w.ok("cat key link; " + SEND("$(cat key)"), *flags)
+    assert re.fullmatch(f"({STAND_IN}\n)\\1", shown)
+    assert server.requests[0].headers["X-Key"] == SECRET
+    w.refused("echo x > key || mv key moved || rm -f key || ln key other && cat other", *flags)
+    assert w.read("key") == SECRET + "\n"
+
+
+def test_a_file_is_masked_with_the_file_rules_off(w):
+    w.write("~/key", SECRET)
+    mask(w, path="~/key", filesystem={"disabled": True})
+    assert re.fullmatch(STAND_IN, w.ok("cat ~/key"))
+
+
+@pytest.mark.parametrize("duplicates", [False, True])
+def test_extract_masks_each_first_group(w, net, duplicates):
+    server = net.https()
+    w.write("~/.netrc", f"machine api.example.test login u password {SECRET}\n"
+                        f"machine b password second-one\n# was {SECRET}\n")
+    mask(w, path="~/.netrc", extract=r"password (\S+)", maskDuplicates=duplicates)
+    shown = w.ok("cat ~/.netrc; curl -fsSn -o /dev/null https://api.example.test/")
+    assert re.sub(STAND_IN, "*", shown) == "machine api.example.test login u password *\n" \
+        f"machine b password *\n# was {'*' if duplicates else SECRET}\n"
+    assert base64.b64decode(server.requests[0].headers["Authorization"][6:]).decode() == f"u:{SECRET}"
+
+
+@pytest.mark.parametrize("kind", ["variable", "file"])
+@pytest.mark.parametrize("choice, shown, said", [
+    ("warn", SECRET, "is exposed, not masked"), ("deny", "", "is denied, not masked"),
+    ("error", "", 'onExtractNoMatch is "error"')])
+def test_no_match(w, kind, choice, shown, said):
+    w.write("~/key", SECRET)
+    mask(w, path="~/key" if kind == "file" else None, extract="key=(.+)", onExtractNoMatch=choice)
+    result = w.run("cat ~/key" if kind == "file" else 'printf %s "$TOK"')
+    assert result.stdout == shown and said in result.stderr
+    assert (result.returncode == 125) == (choice == "error")
+
+
+@pytest.mark.parametrize("content, fields, cause", [
+    (b"\xff" + SECRET.encode(), {}, "not UTF-8"),
+    (SECRET * 500000, {}, "8 MiB"),
+    (SECRET, {"extract": "(unclosed"}, "pattern fails"),
+    (SECRET, {"extract": "no group"}, "no group"),
+    ("a" * 60 + "!", {"extract": "^(a+)+$"}, "limit"),
+    (SECRET, {"injectHost": ["a.example.test"]}, "no such field"),
+    (SECRET, {"terminate": None}, "needs sandbox.network.tlsTerminate")],
+    ids=lambda value: value if isinstance(value, str) and " " in value else "")
+def test_a_mask_that_cannot_be_carried_out_is_a_deny(w, content, fields, cause):
+    w.write("~/key", content)
+    mask(w, path="~/key", **fields)
+    result = w.refused("cat ~/key")
+    assert result.stdout == "" and "denied, not masked" in result.stderr and cause in result.stderr
+
+
+def test_a_deny_beats_a_mask(w):
+    mask(w)
+    w.settings(project={"sandbox": {"credentials": {"envVars": ["TOK"]}}})
+    assert w.ok("echo ${TOK-unset}") == "unset\n"
+
+
+@pytest.mark.parametrize("fields", [{}, {"maskClaims": ["key"]}])
+def test_a_jwt_stays_well_formed(w, net, fields):
+    server = net.https()
+    token = jwt(sub="someone", key=SECRET, exp=99)
+    mask(w, decode="jwt", **fields)
+    shown = claims_of(w.ok("echo $TOK; " + SEND("$TOK"), env={"TOK": token}))
+    assert shown["exp"] == 99 and SECRET not in str(shown)
+    assert (shown["sub"] == "someone") == bool(fields)
+    assert server.requests[0].headers["X-Key"] == token
+
+
+def test_jwts_are_found_in_a_file(w):
+    w.write("~/auth.json", json.dumps({"user": "u", "id": jwt(key=SECRET)}))
+    mask(w, path="~/auth.json", decode="jwt")
+    shown = json.loads(w.ok("cat ~/auth.json"))
+    assert shown["user"] == "u" and "key" not in claims_of(shown["id"])
+
+
+def memory_of(pid):
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        for row in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(edge, 16) for edge in row.split()[0].split("-"))
+            if row.split()[1].startswith("rw") and end - start < 1 << 30:
+                yield os.pread(memory.fileno(), end - start, start)
+
+
+def test_h71_neither_a_secret_nor_the_authoritys_key_can_be_found(w, net):
+    net.https(lambda request: request.reply(str(request.headers).encode()))
+    w.write("~/key", SECRET + "-file")
+    mask(w, credentials={"files": [{"path": "~/key", "mode": "mask"}]})
+    # Spelt backwards, so that the search does not find itself.
+    w.write("/srv/search.sh", SEND("$TOK $(cat ~/key)").replace("/dev/null", "echoed") + " || exit\n"
+            + python(rf"""
+        import glob, re
+        def holds(data):
+            return any(marker in data[::-1] for marker in ({SECRET[::-1].encode()}, b"YEK ETAVIRP"))
+        def read(path, start=0, size=1 << 24):
+            try:
+                return os.pread(os.open(path, os.O_RDONLY | os.O_NONBLOCK), size, start)
+            except (OSError, OverflowError):
+                return b""
+        paths = [os.path.join(top, name) for root in ("/home", "/tmp", "/var/cache", "/dev/shm")
+                 for top, _, names in os.walk(root) for name in names]
+        paths += [path for part in ("environ", "cmdline", "fd/*")
+                  for path in glob.glob("/proc/[0-9]*/" + part)]
+        found = [path for path in paths if not path.startswith(f"/proc/{{os.getpid()}}/fd/")
+                 and holds(read(path))]
+        for pid in os.getppid(), 1:
+            for row in re.findall(rb"(\w+)-(\w+) rw", read(f"/proc/{{pid}}/maps")):
+                start, end = (int(edge, 16) for edge in row)
+                found += [pid] * holds(read(f"/proc/{{pid}}/mem", start, end - start))
+        print(found, flush=True)""") + "\nread; echo $TOK")
+    run = w.start("bash /srv/search.sh", "--report", "/var/cache/report", stdin=subprocess.PIPE)
+    assert run.stdout.readline() == "[]\n" and w.read("echoed").count("fake_value") == 2
+    if os.getuid() == 0:  # only root can look into init
+        pid = int(w.host(f"pgrep -P {run.pid} -x cordon"))
+        while pid:
+            for region in memory_of(pid):
+                assert SECRET.encode() not in region and b"PRIVATE KEY" not in region
+            pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text() or 0)
+    assert SECRET not in "".join(run.communicate("\n"))
+    assert w.host(f"grep -rlE '{SECRET}|PRIVATE KEY' /home /tmp /var/cache") == "/home/u/key\n"

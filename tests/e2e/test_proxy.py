@@ -1,0 +1,130 @@
+"""The proxy itself: what it makes of bad requests, its limits, and its own confinement."""
+import os
+import resource
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from hosts import allow, python, targets
+
+GET = "GET http://a.example.test/ HTTP/1.1\r\nHost: a.example.test\r\n"
+POST = GET.replace("GET", "POST")
+SECOND = GET.replace("test/", "test/second") + "Connection: close\r\n\r\n"
+
+
+def statuses(w, requests, place="proxy()"):
+    result = w.run(python(f"for text in {requests!r}: print(*statuses(*{place}, text.encode()))"))
+    assert result.returncode == 0, result.stderr
+    return result.stdout.splitlines(), targets(result)
+
+
+def test_h68_every_request_of_a_connection_is_checked(w, net):
+    server = net.http()
+    allow(w, "a.example.test")
+    assert statuses(w, [GET + "\r\n" + SECOND,
+                        GET + "\r\n" + SECOND.replace("a.ex", "b.ex"),
+                        GET + "\r\n" + SECOND.replace("Host: a.", "Host: c.")]) \
+        == (["200 200", "200 403", "200 403"], ["b.example.test:80", "c.example.test:80"])
+    assert [request.path for request in server.requests] == ["/", "/second", "/", "/"]
+
+
+@pytest.mark.needs("plain-tcp")
+def test_h68_so_is_plain_http_that_knows_no_proxy(w, net):
+    server = net.http()
+    allow(w, "a.example.test")
+    request = "GET / HTTP/1.1\r\nHost: {}.example.test\r\n\r\n".format
+    assert statuses(w, [request("a") + request("b")], '("a.example.test", 80)') \
+        == (["200 403"], ["b.example.test:80"])
+    assert len(server.requests) == 1
+
+
+def test_h68_ambiguous_requests_are_refused_and_end_only_their_connection(w, net):
+    server = net.http()
+    allow(w, "a.example.test")
+    faulty = [POST + "Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+              POST + "Content-Length: 0\r\nContent-Length: 1\r\n\r\n",
+              POST + "Content-Length: +0\r\n\r\n",
+              POST + "Transfer-Encoding: chunked\r\n\r\nzz\r\n\r\n",
+              GET + "X: folded\r\n line\r\n\r\n",
+              GET + "X: bare\nY: feed\r\n\r\n",
+              GET + "Host: b.example.test\r\n\r\n",
+              GET.replace("//", "//b.example.test@") + "\r\n",
+              "CONNECT a.example.test\0.b:80 HTTP/1.1\r\n\r\n",
+              "\1\2\3"]
+    assert statuses(w, [text + SECOND for text in faulty] + [SECOND])[0] \
+        == ["400"] * len(faulty) + ["200"]
+    assert [request.path for request in server.requests] == ["/second"]
+
+
+def test_h69_a_head_past_the_limit_is_refused(w, net):
+    net.http()
+    allow(w, "a.example.test")
+    assert w.ok(python(f"""
+        for size in 60000, 70000:
+            head = {SECOND[:-2]!r} + "X: " + "x" * size + "\\r\\n\\r\\n"
+            print(*statuses(*proxy(), head.encode()))""")) == "200\n431\n"
+
+
+def test_h69_socks_only_connects_and_a_proxy_login_goes_no_further(w, net):
+    server = net.http()
+    allow(w, "a.example.test")
+    assert w.ok(python(r"""
+        for command, name in (1, b"a"), (1, b"b"), (2, b"a"), (3, b"a"):
+            request = bytes([5, command, 0, 3, 14]) + name + b".example.test\0P"
+            print(talk(*proxy("FTP_PROXY"), b"\5\1\0", request)[3])""")).split() == list("0277")
+    w.ok("curl -fs -U u:token http://a.example.test/")
+    assert "Proxy-Authorization" not in server.requests[0].headers
+
+
+def test_h69_connections_past_the_limit_are_refused_until_one_closes(w, net):
+    net.tcp(7)
+    allow(w, "a.example.test")
+    result = w.run(python(r"""
+        def tunnel():
+            try:
+                peer = connect(*proxy())
+                peer.sendall(b"CONNECT a.example.test:7 HTTP/1.1\r\n\r\n")
+                return peer if b" 200 " in peer.recv(100) else None
+            except OSError:
+                return None
+        held = list(iter(tunnel, None))
+        print(len(held))
+        held[0].shutdown(socket.SHUT_WR)
+        held[0].recv(1)
+        print(any(tunnel() for _ in range(100)))"""),
+                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (124, 124)))
+    assert result.stdout == "20\nTrue\n" and "past the limit of 20 at once" in result.stderr
+
+
+def start_proxy(w):
+    """A run that has used the network and waits for a line, and its proxy's process id."""
+    run = w.start("curl -fs http://a.example.test/; read; curl -fs http://a.example.test/",
+                  stdin=subprocess.PIPE)
+    assert run.stdout.readline() == "hello from a.example.test\n"
+    return run, int(w.host(f"pgrep -P {run.pid} -x cordon-proxy"))
+
+
+def test_h69_a_process_outside_gets_no_service(w, net):
+    server = net.http()
+    allow(w, "a.example.test")
+    start_proxy(w)
+    rows = [row.split() for row in Path("/proc/net/tcp").read_text().splitlines()]
+    ports = [int(row[1][9:], 16) for row in rows if row[1][:8] == "0300007F" and row[3] == "0A"]
+    assert len(ports) == ("private-loopback" in w.lost)
+    for port in ports:
+        with socket.create_connection(("127.0.0.3", port)) as peer:
+            assert peer.recv(1) == b""
+    assert server.connections == 1
+
+
+def test_h73_the_proxy_is_a_confined_process_and_its_end_closes_the_network(w, net):
+    server = net.http()
+    allow(w, "a.example.test")
+    run, proxy = start_proxy(w)
+    status = Path(f"/proc/{proxy}/status").read_text()
+    assert all(line in status for line in ("Seccomp:\t2", "NoNewPrivs:\t1", "CapPrm:\t" + "0" * 16))
+    os.kill(proxy, signal.SIGKILL)
+    shown, said = run.communicate("\n")
+    assert shown == "" and "the proxy ended early" in said and server.connections == 1

@@ -1,0 +1,58 @@
+"""AWS requests are signed again with the real keys. curl, outside, is the independent signer."""
+import pytest
+from hosts import WEB
+
+KEYS = {"AWS_ACCESS_KEY_ID": "AKIDMADEUP", "AWS_SECRET_ACCESS_KEY": "made/up+secret",
+        "AWS_SESSION_TOKEN": "made-up-session"}
+CURL = ('curl -fsS -u "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" -H "X-Amz-Date: 20260101T000000Z" '
+        '-H "X-Amz-Security-Token: $AWS_SESSION_TOKEN" ')
+
+
+def mask_keys(w, keys=KEYS, **credentials):
+    w.env.update(keys)
+    w.sandbox(network={"allowedDomains": ["*.example.test"], "tlsTerminate": {}}, credentials={
+        "envVars": [{"name": name, "mode": "mask", "injectHosts": ["aws.example.test"]}
+                    for name in keys], **credentials})
+
+
+@pytest.mark.parametrize("service, request_", [
+    ("sts", "'https://aws.example.test/?Action=Get&Version=1'"),
+    ("sqs", "https://aws.example.test/a/b -H 'Content-Type: text/plain' -d 'a body'"),
+    ("s3", "https://aws.example.test/a%20key -H 'X-Amz-Content-Sha256: UNSIGNED-PAYLOAD'")])
+def test_the_signature_is_the_one_that_the_real_keys_give(w, net, service, request_):
+    server = net.https()
+    mask_keys(w)
+    line = f"{CURL} --aws-sigv4 aws:amz:eu-west-1:{service} {request_}"
+    w.host(f"{line} --resolve aws.example.test:443:{WEB}")
+    w.ok(line)
+    w.ok(line.replace("//aws.", "//other."))
+    direct, signed, other = (request.headers for request in server.requests)
+    assert signed["Authorization"] == direct["Authorization"]
+    assert signed["X-Amz-Security-Token"] == KEYS["AWS_SESSION_TOKEN"]
+    assert not any(value in str(other) for value in KEYS.values())
+
+
+def test_aws_pairs_name_other_variables(w, net):
+    server = net.https()
+    mask_keys(w, {"ID": "AKIDOTHER", "KEY": "other-secret"},
+              awsPairs=[{"accessKeyIdVar": "ID", "secretAccessKeyVar": "KEY"}])
+    line = ('curl -fsS -u "$ID:$KEY" -H "X-Amz-Date: 20260101T000000Z" --aws-sigv4 aws:amz:r:s '
+            "https://aws.example.test/")
+    w.host(f"{line} --resolve aws.example.test:443:{WEB}")
+    w.ok(line)
+    assert len({request.headers["Authorization"] for request in server.requests}) == 1
+
+
+@pytest.mark.parametrize("form, flags", [
+    ("presigned", '--url-query "X-Amz-Credential=$AWS_ACCESS_KEY_ID/scope"'),
+    ("sigv4a", '-H "Authorization: AWS4-ECDSA-P256-SHA256 Credential=$AWS_ACCESS_KEY_ID/scope"'),
+    ("streaming", '-H "Authorization: AWS4-HMAC-SHA256 Credential=$AWS_ACCESS_KEY_ID/scope" '
+                  "-H 'X-Amz-Content-Sha256: STREAMING-AWS4-HMAC-SHA256-PAYLOAD'")])
+def test_a_form_that_cannot_be_signed_is_refused_or_passed_as_it_is(w, net, form, flags):
+    server = net.https()
+    line = f"curl -fs {flags} https://aws.example.test/"
+    mask_keys(w)
+    assert f"sigv4.{form}" in w.refused(line).denials[0]["fix"] and server.requests == []
+    mask_keys(w, sigv4={form: "passthrough"})
+    w.ok(line)
+    assert "AKID" not in server.requests[0].path + str(server.requests[0].headers)
