@@ -42,6 +42,7 @@ handler_fn on_bind;
 handler_fn on_listen;
 handler_fn on_connect;
 
+handler_fn on_user_namespace;
 handler_fn on_aim_at_process; /* a thread or process; if negative, a process group */
 handler_fn on_kill_in_session;
 handler_fn on_sysv_get; /* enum sysv_kind, key, size, flags */

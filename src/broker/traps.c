@@ -4,6 +4,7 @@
 #include "base/mem.h"
 
 #include <linux/fs.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -95,6 +96,9 @@ static const struct trap traps[] = {
     { WITH(SYS_socket, TRAIT_NO_GETFD), on_socket, LOCK_NOTHING, OWN_ARGS },
 
     { IF(SYS_kill, TRAIT_SESSION | TRAIT_HOST_PROCESSES, ARG_IS_NOT(0, 0)), on_kill_in_session, LOCK_NOTHING, OWN_ARGS },
+    { { SYS_clone, 0, TRAIT_USER_NAMESPACES, { ARG_HAS_ANY(0, CLONE_NEWUSER) } }, on_user_namespace, LOCK_NOTHING, OWN_ARGS },
+    { { SYS_unshare, 0, TRAIT_USER_NAMESPACES, { ARG_HAS_ANY(0, CLONE_NEWUSER) } }, on_user_namespace, LOCK_NOTHING, OWN_ARGS },
+
     AIMED(SYS_kill, TRAIT_OPEN_SIGNALS),
     AIMED(SYS_tkill, TRAIT_OPEN_SIGNALS),
     AIMED(SYS_tgkill, TRAIT_OPEN_SIGNALS),

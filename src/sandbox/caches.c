@@ -39,6 +39,7 @@ static const struct tool {
                                              .settings = "gradle.properties init.gradle init.d" },
     { "CCACHE_DIR",            "ccache",     .usual = ".cache/ccache" },
     { "CCACHE_TEMPDIR",        "ccache/tmp", .usual = ".cache/ccache/tmp" },
+    { "CHROME_CONFIG_HOME",    "chromium",   .usual = ".config" },
     /* clang-format on */
 };
 

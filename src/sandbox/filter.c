@@ -48,8 +48,11 @@ static const struct bpf_rule refusals[] = {
     /* Once the broker's listener has closed, a newer one would answer in its place. */
     DENY_WITH(TRAIT_BROKER, SYS_seccomp, EBUSY, ARG_HAS_ANY(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)),
 
-    DENY_NESTING(SYS_clone, ARG_HAS_ANY(0, NAMESPACES)),
-    DENY_NESTING(SYS_unshare, ARG_HAS_ANY(0, NAMESPACES | CLONE_NEWTIME)),
+    DENY_NESTING(SYS_clone, ARG_HAS_ANY(0, NAMESPACES), ARG_HAS_NONE(0, CLONE_NEWUSER)),
+    DENY_NESTING(SYS_unshare, ARG_HAS_ANY(0, NAMESPACES | CLONE_NEWTIME), ARG_HAS_NONE(0, CLONE_NEWUSER)),
+    /* A broker refuses these two itself, and reports them. */
+    { { SYS_clone, 0, TRAIT_USER_NAMESPACES | TRAIT_BROKER, { ARG_HAS_ANY(0, CLONE_NEWUSER) } }, FAIL(EPERM) },
+    { { SYS_unshare, 0, TRAIT_USER_NAMESPACES | TRAIT_BROKER, { ARG_HAS_ANY(0, CLONE_NEWUSER) } }, FAIL(EPERM) },
     DENY_NESTING(SYS_setns, ANY), DENY_NESTING(SYS_chroot, ANY), DENY_NESTING(SYS_pivot_root, ANY),
     DENY_NESTING(SYS_mount, ANY), DENY_NESTING(SYS_umount2, ANY),
     DENY_NESTING(SYS_move_mount, ANY), DENY_NESTING(SYS_mount_setattr, ANY),

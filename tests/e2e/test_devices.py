@@ -49,3 +49,10 @@ def test_a_process_outside_cannot_be_traced(w):
     outside = w.spawn(["sleep", "60"])
     w.refused(f"strace -e trace=none -p {outside.pid}", timeout=20)
     assert "TracerPid:\t0" in w.path(f"/proc/{outside.pid}/status").read_text()
+
+
+def test_a_program_that_wants_its_own_sandbox_is_told_what_to_do(w):
+    result = w.refused("unshare --user true")
+    if "file-reports" not in w.lost:
+        assert [each["target"] for each in result.denials] == ["unshare"]
+        assert "--no-sandbox" in result.stderr
