@@ -69,6 +69,7 @@ void trust_dir_add_variables(const struct trust_dir *dir, struct arena *arena, s
         "CURL_CA_BUNDLE",     "DENO_CERT",           "GIT_SSL_CAINFO",
         "NIX_SSL_CERT_FILE",  "NODE_EXTRA_CA_CERTS", "PIP_CERT",
         "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE",       "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+        "NPM_CONFIG_CAFILE",  "npm_config_cafile",
     };
     for (size_t i = 0; i < COUNT(names); i++)
         vec_push(arena, env, arena_printf(arena, "%s=%s/" MASKING_BUNDLE, names[i], dir->path));

@@ -56,7 +56,7 @@ def test_npm_logs_in_with_a_masked_npmrc(w, net):
         {"username": "known" if request.headers["Authorization"] == f"Bearer {SECRET}" else "no"}
     ).encode()))
     w.write("~/.npmrc", f"registry={URL}\n//api.example.test/:_authToken={SECRET}\n"
-            "update-notifier=false\n")
+            "update-notifier=false\nfetch-retries=0\n")
     mask(w, path="~/.npmrc", extract="_authToken=(.+)")
     assert w.ok("grep -c fake_value ~/.npmrc; npm whoami") == "1\nknown\n"
 
