@@ -18,6 +18,8 @@ foreach(program ${programs})
     get_filename_component(name ${program} NAME_WE)
     add_executable(${name} ${program})
     target_link_libraries(${name} PRIVATE Threads::Threads)
+    target_compile_options(${name} PRIVATE -fno-sanitize=all)
+    target_link_options(${name} PRIVATE -fno-sanitize=all)
 endforeach()
 
 add_executable(parse_files slow/parse_files.c)

@@ -33,3 +33,13 @@ char *mem_strdup(const char *text)
 {
     return checked(strdup(text));
 }
+
+#ifdef __SANITIZE_ADDRESS__
+/* cordon's programs run with an emptied environment. The leak checker needs ptrace, which they
+ * deny themselves. */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "detect_leaks=0";
+}
+#endif

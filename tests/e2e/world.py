@@ -3,6 +3,7 @@ import contextlib
 import json
 import os
 import shlex
+import re
 import shutil
 import subprocess
 import textwrap
@@ -16,6 +17,7 @@ BUILD = namespaces.TREES / "build"
 CORPUS = namespaces.TREES / "corpus"
 CORDON = BUILD / "bin/cordon"
 PROGRAMS = BUILD / "tests"
+SANITIZER_REPORT = re.compile(r"AddressSanitizer|: runtime error: ")
 INSIDE = SOURCE / "tests/e2e/inside"
 
 
@@ -146,7 +148,9 @@ class World:
         return [*argv[:at], "--isolation", tier, *argv[at:]]
 
     def execute(self, argv, **options):
-        return subprocess.run(self._in_tier(argv), **{"timeout": 60, **self._options(options)})
+        result = subprocess.run(self._in_tier(argv), **{"timeout": 60, **self._options(options)})
+        assert not SANITIZER_REPORT.search(str(result.stderr)), result.stderr
+        return result
 
     def spawn(self, argv, **options):
         """Starts a program that is killed, by id, when the test ends."""
