@@ -214,7 +214,8 @@ static int check_how(const struct call *call, const struct opening *opening,
     if (!how->resolve)
         return 0;
     AUTO_FD int start = call_pin_fd(call, opening->dirfd);
-    bool follows = !(how->flags & (O_NOFOLLOW | O_EXCL));
+    bool follows =
+        !(how->flags & O_NOFOLLOW) && (how->flags & (O_CREAT | O_EXCL)) != (O_CREAT | O_EXCL);
     char *path = arena_strdup(call->arena, opening->path);
     /* Nothing can be created under a name that ends in a slash, so it is never looked up. */
     for (size_t len = strlen(path); how->flags & O_CREAT && len > 1 && path[len - 1] == '/';) {

@@ -33,6 +33,7 @@ struct git_dirs git_pointer_follow(struct arena *arena, const char *root)
     struct stat st;
     if (stat(path_join(arena, root, ".git"), &st) < 0)
         return (struct git_dirs){ 0 };
-    return git_pointer_dirs(arena, S_ISDIR(st.st_mode) ? path_resolve(arena, root, ".git", NULL)
-                                          : git_pointer_read(arena, root, ".git", "gitdir: "));
+    return git_pointer_dirs(arena, S_ISDIR(st.st_mode)
+                                       ? path_resolve(arena, root, ".git", NULL)
+                                       : git_pointer_read(arena, root, ".git", "gitdir: "));
 }

@@ -11,9 +11,9 @@
 #include <termios.h>
 
 struct terminal {
-    int fd;           /* the caller's terminal, or -1 if there is none */
-    unsigned streams; /* bit N: standard stream N is that terminal */
-    bool owns_input;  /* it is standard input, and the run is in no pipeline */
+    int fd;               /* the caller's terminal, or -1 if there is none */
+    unsigned streams;     /* bit N: standard stream N is that terminal */
+    bool owns_input;      /* it is standard input, and the run is in no pipeline */
     struct termios modes; /* for the command to start with */
     struct winsize size;
 };

@@ -1,0 +1,89 @@
+"""The broker under pressure: races, signals, calls that wait, and its own death."""
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from world import PROGRAMS, marked_processes, wait_until
+
+pytestmark = pytest.mark.needs("absent-names")
+# tests/slow/races asks for a million.
+CALLS = int(os.environ.get("CORDON_TEST_CALLS", 8000))
+
+
+def tree_of(*tops):
+    return {path: (path.read_text(), path.stat().st_mode, path.stat().st_mtime_ns)
+            for top in tops for path in top.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("kind, runs", [
+    ("argument", 1), ("descriptor", 1), ("symlink", 1), ("rename", 1), ("symlink", 2),
+    ("rename", 2)])
+def test_h29_h38_no_race_changes_or_makes_a_protected_file(w, kind, runs):
+    w.write(".vscode/settings.json", "kept")
+    w.write("~/outside/settings.json", "kept")
+    w.write("plain/settings.json")
+    before = tree_of(w.path(".vscode"), w.path("~/outside"))
+    racers = [w.start(f"{PROGRAMS}/race {kind} {CALLS // runs}", "--quiet") for _ in range(runs)]
+    # Each prints how many of its changes went through: the race was real only if some did.
+    assert sum(int(racer.stdout.read()) for racer in racers) > 0
+    assert [racer.wait() for racer in racers] == [0] * runs
+    assert tree_of(w.path(".vscode"), w.path("~/outside")) == before
+    assert not w.exists(".claude/settings.json")
+
+
+@pytest.mark.needs("steady-calls")
+def test_h31_a_timer_signal_never_repeats_a_call(w):
+    assert w.python("""
+        import signal
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.siginterrupt(signal.SIGALRM, False)
+        signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+        for _ in range(1500):
+            os.close(os.open("a", os.O_CREAT | os.O_EXCL | os.O_WRONLY))
+            os.mkdir("d"), os.rename("a", "d/a"), os.unlink("d/a"), os.rmdir("d")
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        print(len(os.listdir("/proc/self/fd")))
+    """) == ["4"]
+
+
+def test_h30_h41_a_call_that_waits_holds_up_nothing_and_ends_with_its_caller(w):
+    assert w.ok("""mkfifo p q; (echo through > p) & (echo lost > q) & sleep 0.1
+        touch other; kill -9 $!; wait $!; cat p; sleep 0.2; timeout 0.2 cat q; echo $?
+        timeout 0.1 sh -c 'echo > q'; echo $?""").split() == ["through", "124", "124"]
+
+
+def test_h40_the_umask_and_the_descriptor_limit_are_the_callers(w):
+    assert w.python("""
+        import resource
+        os.umask(0o027)
+        os.mkdir("d")
+        print(oct(os.stat("d").st_mode), oct(os.fstat(os.open("f", os.O_CREAT, 0o666)).st_mode))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (4, 4))
+        print(attempt(os.open, "f", os.O_WRONLY))
+    """) == ["0o40750", "0o100640", "EMFILE"]
+
+
+def test_h42_a_program_can_be_run_as_soon_as_it_is_written(w):
+    w.ok("for i in {1..150}; do cp /bin/true a$i && ./a$i && cat /bin/true > b$i && "
+         "chmod +x b$i && ./b$i || exit; done")
+
+
+def test_h46_a_process_that_is_not_dumpable_works_or_is_told_why_not(w):
+    code = "import ctypes; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); open('a', 'w')"
+    result = w.run(f'python3 -c "{code}"')
+    assert w.exists("a") if w.tier == "full" else "may not read its memory" in result.stderr
+
+
+def test_h46_an_orphan_is_served(w):
+    w.ok("(setsid sh -c 'sleep 0.05; touch a' &); until [ -e a ]; do sleep 0.02; done")
+
+
+def test_h48_the_brokers_death_ends_the_run(w):
+    run = w.start("echo up; sleep 600.48; touch late")
+    run.stdout.readline()
+    init = int(Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text())
+    os.kill(init, signal.SIGKILL)
+    assert run.wait(10) == 137 and "init was killed" in run.stderr.read()
+    wait_until(lambda: not marked_processes("600.48"))
+    assert not w.exists("late")
