@@ -125,6 +125,13 @@ static void ask(struct proxy_link *link, const struct message *message,
     }
 }
 
+void proxy_link_save_answers(struct proxy_link *link)
+{
+    vec_each (host, &link->unsaved)
+        link->request->save_host(link->request->context, *host);
+    link->unsaved.len = 0;
+}
+
 static void conclude(struct proxy_link *link)
 {
     static const enum host_answer answers[] = {
@@ -137,8 +144,10 @@ static void conclude(struct proxy_link *link)
     if (reply == REPLY_ALWAYS && request->save_host) {
         char host[HOST_PORT_TEXT_SIZE];
         host_port_format(&link->question.host, 0, host);
-        request->save_host(request->context, host);
+        vec_push(link->plan->arena, &link->unsaved, arena_strdup(link->plan->arena, host));
     }
+    if (plan_has(link->plan, TRAIT_BROKER))
+        proxy_link_save_answers(link);
     answer(link, answers[reply]);
 }
 

@@ -31,6 +31,7 @@ struct proxy_link {
     int control;
     pid_t pid;
     struct question question;
+    struct strings unsaved; /* hosts that got the answer "always" */
 };
 
 /* Takes the descriptors of init's MSG_NETWORK. */
@@ -54,3 +55,6 @@ void proxy_link_collect(struct proxy_link *link, const struct proxy_sink *sink);
 /* For when the sandbox's processes are gone: lets the proxy deliver what they had written,
  * collects its last reports and reaps it. */
 void proxy_link_finish(struct proxy_link *link, const struct proxy_sink *sink);
+/* Without a broker this waits until after the sweep, which would take a new settings file for the
+ * command's work. */
+void proxy_link_save_answers(struct proxy_link *link);

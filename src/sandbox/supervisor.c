@@ -317,6 +317,7 @@ int supervisor_run(const struct plan *plan, const struct sandbox_request *reques
         out->status = 128 + SIGKILL;
     }
     clear_up(&s);
+    proxy_link_save_answers(&s.proxy);
     /* After a run they stay blocked, so that a late one cannot cost the report. */
     if (s.state != EXITED || request->streams)
         sigprocmask(SIG_SETMASK, &before, NULL);

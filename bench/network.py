@@ -1,0 +1,179 @@
+#!/usr/bin/python3
+"""What the proxy costs: the same client against nginx, directly and inside cordon.
+
+    bench/network.py [--build DIR] [--rounds N] [--isolation TIER] [WORD...]
+
+Runs the cases whose names hold one of the words, in mount and network namespaces of its own.
+The two sides take turns, and each figure is a median that includes cordon's own start.
+"""
+import argparse
+import json
+import os
+import resource
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+NAME, ADDRESS = "bench.example.test", "192.0.2.10"
+HTTP, HTTPS = f"http://{NAME}", f"https://{NAME}"
+CURL = "curl -fsS --http1.1"
+PLAIN = f"{CURL} --noproxy '*'"
+ALLOWED = {"network": {"allowedDomains": [NAME]}}
+TERMINATED = {"network": {"allowedDomains": [NAME], "tlsTerminate": {}}}
+MASKED = {**TERMINATED, "credentials": {"envVars": [{"name": "TOKEN", "mode": "mask"}]}}
+
+NGINX = """daemon off; master_process off; pid nginx.pid; user root; worker_rlimit_nofile 16384;
+events {{ worker_connections 8192; }}
+http {{ access_log off; sendfile on; client_body_temp_path .; proxy_temp_path .;
+    fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+    server {{ listen {0}:80 backlog=4096; listen {0}:8080 backlog=4096; listen {0}:443 ssl; root .;
+        ssl_protocols TLSv1.3; ssl_certificate cert.pem; ssl_certificate_key key.pem; }} }}"""
+
+HOLD = f"""
+import socket, sys
+held = [socket.create_connection(("{NAME}", 8080)) for _ in range(int(sys.argv[1]))]
+for peer in held:
+    peer.sendall(b"GET /small HTTP/1.1\\r\\nHost: {NAME}\\r\\n\\r\\n")
+assert all(b" 200 " in peer.recv(4096) for peer in held)
+print("held", flush=True)
+input()
+"""
+URLLIB = f"""
+import urllib.request
+opener = urllib.request.build_opener(urllib.request.ProxyHandler({{}}))
+for _ in range(500):
+    opener.open("{HTTP}:8080/small").read()
+"""
+
+
+def short(client: str, url: str, count: int) -> str:
+    return f"{client} -H 'Connection: close' '{url}/small?[1-{count}]'"
+
+
+# Name, shell line, settings, and the most that the ratio should be.
+RATIOS = [
+    ("bulk, HTTPS", f"{CURL} {HTTPS}/big", ALLOWED, 1.2),
+    ("bulk, plain TCP", f"{PLAIN} {HTTP}:8080/big", ALLOWED, 1.2),
+    ("bulk, HTTP proxy", f"{CURL} {HTTP}/big", ALLOWED, 1.2),
+    ("bulk, terminated", f"{CURL} {HTTPS}/big", TERMINATED, 2.5),
+    ("bulk, terminated and masked", f"{CURL} {HTTPS}/big", MASKED, 2.5),
+    ("500 short, curl HTTPS", short(CURL, HTTPS, 500), ALLOWED, 1.5),
+    ("500 short, urllib plain TCP", "python3 urllib_client.py", ALLOWED, 1.5),
+    ("500 short, curl plain TCP", short(PLAIN, f"{HTTP}:8080", 500), ALLOWED, 1.5),
+    ("500 short, curl HTTP proxy", short(CURL, HTTP, 500), ALLOWED, 1.5),
+    ("5000 short, curl plain TCP", short(PLAIN, f"{HTTP}:8080", 5000), ALLOWED, 1.5),
+]
+
+
+class Bench:
+    def __init__(self, cordon: list[str], rounds: int) -> None:
+        self.cordon, self.rounds, self.missed = cordon, rounds, False
+
+    def inside(self, line: str, sandbox: object) -> list[str]:
+        return [*self.cordon, "--settings", json.dumps({"sandbox": sandbox}), "-c", line]
+
+    def medians(self, rounds: int, *argvs: list[str]) -> list[float]:
+        times: list[list[float]] = [[] for _ in argvs]
+        for _ in range(rounds):
+            for argv, taken in zip(argvs, times):
+                start = time.perf_counter()
+                subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+                taken.append((time.perf_counter() - start) * 1000)
+        return [statistics.median(taken) for taken in times]
+
+    def show(self, name: str, detail: str, figure: float, unit: str, most: float) -> None:
+        self.missed |= figure > most
+        print(f"{name:30}{detail:28}{figure:7.2f}{unit:4} target {most}"
+              + (", MISSED" if figure > most else ""), flush=True)
+
+    def ratio(self, name: str, line: str, sandbox: object, most: float) -> None:
+        direct, inside = self.medians(self.rounds, ["bash", "-c", line], self.inside(line, sandbox))
+        self.show(name, f"{direct:7.0f} ms -> {inside:5.0f} ms", inside / direct, "x", most)
+
+    def memory(self, name: str, line: str, sandbox: object, most: float) -> None:
+        """The line prints something when its work is done, and then waits for input."""
+        with subprocess.Popen(self.inside(line, sandbox), stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE) as run:
+            assert run.stdout and run.stdout.readline()
+            proxy = int(subprocess.check_output(["pgrep", "-P", str(run.pid), "-x", "cordon-proxy"]))
+            peak = Path(f"/proc/{proxy}/status").read_text().split("VmHWM:")[1].split()[0]
+            run.communicate(b"\n")
+        self.show(name, "  the proxy's peak", int(peak) / 1024, " MiB", most)
+
+    def mask(self, name: str) -> None:
+        bare, masked = self.medians(30 * self.rounds, self.inside("true", ALLOWED),
+                                    self.inside("true", MASKED))
+        self.show(name, f"{bare:7.1f} ms -> {masked:5.1f} ms", masked - bare, " ms", 3)
+
+
+def prepare(home: Path) -> None:
+    os.chdir(home)
+    Path("hosts").write_text(f"127.0.0.1 localhost\n{ADDRESS} {NAME}\n")
+    Path("nginx.conf").write_text(NGINX.format(ADDRESS))
+    Path("hold.py").write_text(HOLD)
+    Path("urllib_client.py").write_text(URLLIB)
+    Path("small").write_bytes(b"x" * 1000)
+    with open("big", "wb") as big:
+        for _ in range(1024):
+            big.write(os.urandom(1 << 20))
+        os.fsync(big.fileno())
+    subprocess.run(f"""set -e; mount --bind hosts /etc/hosts
+        [ ! -d /etc/claude-code ] || mount -t tmpfs none /etc/claude-code
+        ip link set lo up; ip route add local {ADDRESS} dev lo
+        openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={NAME} \
+            -addext subjectAltName=DNS:{NAME} -keyout key.pem -out cert.pem 2> /dev/null""",
+                   shell=True, check=True)
+    cert = str(home / "cert.pem")
+    os.environ.update(HOME=str(home), CLAUDE_CODE_TMPDIR=str(home), SSL_CERT_FILE=cert,
+                      CURL_CA_BUNDLE=cert, TOKEN="ghp_" + os.urandom(18).hex())
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
+
+
+def run_cases(bench: Bench, words: list[str]) -> None:
+    def wanted(name: str) -> bool:
+        return not words or any(word in name for word in words)
+
+    for name, line, sandbox, most in RATIOS:
+        if wanted(name):
+            bench.ratio(name, line, sandbox, most)
+    for count in 100, 1000:
+        if wanted(name := f"memory, {count} open"):
+            bench.memory(name, f"python3 hold.py {count}", ALLOWED, 30)
+    if wanted(name := "memory, masked download"):
+        bench.memory(name, f"{CURL} -o /dev/null {HTTPS}/big && echo && read", MASKED, 30)
+    if wanted(name := "start with a mask"):
+        bench.mask(name)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--isolation", default="full")
+    parser.add_argument("--in-namespaces", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("words", nargs="*")
+    options = parser.parse_args()
+    if not options.in_namespaces:
+        os.execvpe("unshare", ["unshare", "-rmn", sys.executable, *sys.argv, "--in-namespaces"],
+                   {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin"})
+    cordon = str(options.build.resolve() / "bin/cordon")
+    bench = Bench([cordon, "--quiet", "--isolation", options.isolation], options.rounds)
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
+        prepare(Path(home))
+        with subprocess.Popen(["nginx", "-e", "stderr", "-p", home, "-c", "nginx.conf"]) as nginx:
+            try:
+                while socket.socket().connect_ex((ADDRESS, 80)) and nginx.poll() is None:
+                    time.sleep(0.01)
+                run_cases(bench, options.words)
+            finally:
+                nginx.terminate()
+    return bench.missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
