@@ -27,15 +27,18 @@ static const char *own_common(const struct call *call)
                : path_join(call->arena, git_redirects_root(call_policy(call)), ".git");
 }
 
-static enum git_role role_of(const struct call *call, const char *dir, const char *name)
+/* Whether or not the filesystem folds case. */
+static bool has_role(const struct call *call, const char *dir, const char *name, enum git_role role)
 {
-    return git_paths_role(call_policy(call), path_join(call->arena, dir, name), false);
+    const char *path = path_join(call->arena, dir, name);
+    return git_paths_role(call_policy(call), path, false) == role &&
+           git_paths_role(call_policy(call), path, true) == role;
 }
 
 /* Whether `dir` is a submodule's or a worktree's git directory, with its names guarded. */
 static bool is_inner_git_dir(const struct call *call, const char *dir)
 {
-    return role_of(call, dir, ".") == GIT_NESTED && role_of(call, dir, "config") == GIT_CONFIG;
+    return has_role(call, dir, ".", GIT_NESTED) && has_role(call, dir, "config", GIT_CONFIG);
 }
 
 /* The checkout whose `.git` holds `path`, or NULL. */
@@ -65,7 +68,7 @@ static int check_worktree(const struct call *call, const char *git_dir, const ch
                             ? git_redirects_root(call_policy(call))
                             : checkout_around(call->arena, git_dir);
     if (is_inner_git_dir(call, git_dir) && !git_paths_is_own(call_policy(call), git_dir) &&
-        is_strictly_below(checkout, super) && role_of(call, checkout, ".") == GIT_UNRELATED)
+        is_strictly_below(checkout, super) && has_role(call, checkout, ".", GIT_UNRELATED))
         return 0;
     return err_set(err, EPERM, "core.worktree would send git's checkouts to %.200s", checkout);
 }
@@ -134,10 +137,14 @@ static int check_config(const struct call *call, const struct git_content *conte
     vec_each (value, &change.worktrees)
         if (check_worktree(call, git_dir, *value, err) < 0)
             return err_result(err);
-    if (!text_is(git_dir, own_common(call)) && !git_paths_is_own(policy, git_dir))
+    /* A new repository at the top of the project is its own from the next run on. */
+    const char *project = policy->places.project;
+    bool is_new = text_is(git_dir, path_join(call->arena, project, ".git"));
+    if (!is_new && !git_paths_is_own(policy, git_dir))
         return 0;
+    const char *root = is_new ? project : git_redirects_root(policy);
     vec_each (path, &change.push_dirs) {
-        const char *dir = git_redirects_remote(call->arena, policy, *path);
+        const char *dir = git_redirects_remote(call->arena, policy, root, *path);
         if (dir && check_remote(call, dir, err) < 0)
             return err_wrap(err, "a push would obey the remote %.200s", dir);
     }
@@ -189,6 +196,8 @@ static int check_pointer(const struct call *call, struct git_content *content, s
         return err_set(err, EPERM, "it is not one plain path");
     const char *root = path_parent(arena, content->path);
     const char *git_dir = path_resolve(arena, root, written, NULL);
+    if (path_below(call_policy(call)->places.project, root))
+        return err_set(err, EPERM, "it would give the project another repository");
     if (!is_inner_git_dir(call, git_dir))
         return err_set(err, EPERM, "%.200s is no submodule's or worktree's directory", git_dir);
     if (!write_way(call, root, git_dir, written[0] == '/', &content->after) ||
@@ -208,7 +217,7 @@ static int check_commondir(const struct call *call, struct git_content *content,
     const char *text = buf_str(&content->after);
     const char *line = arena_strndup(call->arena, text, strcspn(text, "\n"));
     if (!text_is(path_leaf(path_parent(call->arena, git_dir)), "worktrees") ||
-        role_of(call, common, "config") != GIT_CONFIG ||
+        !has_role(call, common, "config", GIT_CONFIG) ||
         !text_is(path_join(call->arena, git_dir, line), common))
         return err_set(err, EPERM, "it does not lead from a worktree to its repository");
     buf_truncate(&content->after, 0);

@@ -108,12 +108,12 @@ const char *git_redirects_root(const struct policy *policy)
     return policy->places.git_root ? policy->places.git_root : policy->places.project;
 }
 
-const char *git_redirects_remote(struct arena *arena, const struct policy *policy, const char *path)
+const char *git_redirects_remote(struct arena *arena, const struct policy *policy, const char *root,
+                                 const char *path)
 {
     const struct places *places = &policy->places;
     struct strings links = { 0 };
-    const char *dir =
-        path_resolve(arena, git_redirects_root(policy), expand(arena, policy, path), &links);
+    const char *dir = path_resolve(arena, root, expand(arena, policy, path), &links);
     bool guarded = git_paths_role(policy, dir, false) == GIT_DOT && links.len == 0;
     return guarded || path_below(places->project, dir) ? NULL : dir;
 }
@@ -193,17 +193,17 @@ static struct git_config read_repository(struct git_redirects *r, const char *ro
     return reading.entries;
 }
 
-static void protect_remotes(struct git_redirects *r, const struct git_config *config)
+static void protect_remotes(struct git_redirects *r, const char *root,
+                            const struct git_config *config)
 {
     static const char *const names[] = { GIT_CONTROL_NAMES };
     const char *what = "it belongs to a remote, and a push would obey it";
     struct strings written = git_url_push_dirs(&r->arena, config);
     vec_each (path, &written) {
-        const char *dir = git_redirects_remote(&r->arena, r->policy, *path);
+        const char *dir = git_redirects_remote(&r->arena, r->policy, root, *path);
         if (!dir)
             continue;
-        deny(r, follow(r, git_redirects_root(r->policy), expand(&r->arena, r->policy, *path), what),
-             NULL, what);
+        deny(r, follow(r, root, expand(&r->arena, r->policy, *path), what), NULL, what);
         r->rules.items[r->rules.len - 1].flags |= RULE_NOT_A_DIR;
         for (size_t i = 0; i < COUNT(names); i++)
             deny(r, follow(r, dir, names[i], what), NULL, what);
@@ -268,7 +268,7 @@ static const char *first_sight(struct git_redirects *r, const char *dir, size_t 
 
 static void look_for_repository(struct git_redirects *r, const char *root)
 {
-    if (text_is(root, git_redirects_root(r->policy)))
+    if (text_is(root, git_redirects_root(r->policy)) || text_is(root, r->policy->places.project))
         return;
     struct git_dirs dirs = git_pointer_follow(&r->arena, root);
     /* A descriptor still leads below a directory that has been shut. */
@@ -286,17 +286,24 @@ static void look_for_repository(struct git_redirects *r, const char *root)
         deny(r, dot, NULL, "it leads to configuration that names hooks or includes");
 }
 
+static void read_with_remotes(struct git_redirects *r, const char *root, struct git_dirs dirs)
+{
+    if (!dirs.own)
+        return;
+    struct git_config config = read_repository(r, root, dirs.own, dirs.common);
+    protect_remotes(r, root, &config);
+}
+
+/* The repository that the run started in, and one that has since been made in the project. */
 static void read_own(struct git_redirects *r)
 {
     const struct places *places = &r->policy->places;
     const char *root = git_redirects_root(r->policy);
-    struct git_dirs dirs = places->git_common
-                               ? (struct git_dirs){ places->git_dir, places->git_common }
-                               : git_pointer_follow(&r->arena, root);
-    if (!dirs.own)
-        return;
-    struct git_config config = read_repository(r, root, dirs.own, dirs.common);
-    protect_remotes(r, &config);
+    read_with_remotes(r, root,
+                      places->git_common ? (struct git_dirs){ places->git_dir, places->git_common }
+                                         : git_pointer_follow(&r->arena, root));
+    if (!text_is(root, places->project))
+        read_with_remotes(r, places->project, git_pointer_follow(&r->arena, places->project));
 }
 
 const struct git_redirects *git_redirects_keep(struct arena *arena, const struct policy *policy)

@@ -39,9 +39,9 @@ const char *git_redirects_root(const struct policy *policy);
 /* What git obeys in a git directory. */
 #define GIT_CONTROL_NAMES "config", "config.worktree", "commondir", "hooks"
 
-/* The canonical place of one of git_url_push_dirs of the project's repository, or NULL if it is
+/* The canonical place of one of git_url_push_dirs of the checkout at `root`, or NULL if it is
  * guarded in any case. */
-const char *git_redirects_remote(struct arena *arena, const struct policy *policy,
+const char *git_redirects_remote(struct arena *arena, const struct policy *policy, const char *root,
                                  const char *path);
 
 /* Frees everything. The next question starts afresh, as it must after a repository has moved. */

@@ -39,6 +39,15 @@ static enum git_role control_role(struct cursor name)
     return !*next(below).at && text_ends(below.at, ".sample") ? GIT_SAMPLE : GIT_HOOK;
 }
 
+/* A submodule's name could lead here too, but without one of these it is no git directory. */
+static enum git_role role_among_refs(struct cursor name)
+{
+    for (; *name.at; name = next(name))
+        if (is(name, "objects") || is(name, "commondir"))
+            return GIT_COMMONDIR;
+    return GIT_DATA;
+}
+
 static enum git_role role_in_git_dir(struct cursor name)
 {
     if (!*name.at)
@@ -53,7 +62,7 @@ static enum git_role role_in_git_dir(struct cursor name)
      * refs, where a branch may be called "config". */
     for (name = next(next(name)); *name.at; name = next(name)) {
         if (is(name, "refs/heads") || is(name, "refs/tags") || is(name, "refs/remotes"))
-            return GIT_DATA;
+            return role_among_refs(name);
         enum git_role role = control_role(name);
         if (role != GIT_UNRELATED)
             return role;

@@ -85,6 +85,13 @@ def test_f23_push_records_tracking_and_leaves_no_lock(w):
     w.host("git config test.k v")
 
 
+def test_a_git_that_is_left_running_removes_its_lock(w):
+    w.git_init()
+    w.ok("""echo x > f; git add f; GIT_EDITOR='touch editing; sleep 60; :' git commit -qa &
+         until test -e editing; do sleep 0.01; done; test -e .git/index.lock""")
+    assert locks(w) == ""
+
+
 def test_f24_a_tracked_protected_name_is_explained(w):
     w.git_init()
     w.host("mkdir .vscode; echo 1 | tee a.txt > .vscode/settings.json; git add .; git commit -qm 1;"

@@ -120,6 +120,7 @@ file.write("{RISKY}")
     "git init -q --separate-git-dir g s",
     "git init -q n; git -C n commit -q --allow-empty -m n; git -C n worktree add -q ../s",
     "mkdir s; echo 'gitdir: ../.git/modules/x/refs/heads' > t; cp t s/.git",
+    "mkdir s; echo 'gitdir: ../.git/modules/x/REFS/HEADS' > t; cp t s/.git",
     "mkdir s; ln -s $TMPDIR l; echo 'gitdir: ../l/.git/modules/x' > t; cp t s/.git",
 ])
 def test_a_git_file_must_lead_to_a_guarded_place(repo, line):
@@ -142,6 +143,21 @@ def test_a_local_remote_must_be_clean_and_stays_so(w, spoil):
     assert "a push would obey" in result.denials[0]["rule"] and w.host("git remote") == ""
     w.refused(f"set -e; rm -r r; git init -q --bare r; git remote add o r; {spoil}")
     assert w.host("git remote") == "o\n"
+
+
+def test_a_new_repository_in_a_subdirectory_project_has_its_remotes_checked(repo):
+    repo.path("pkg").mkdir()
+    result = repo.refused("git init -q; git init -q --bare r; git remote add clean r;"
+                          "touch r/hooks/update; git init -q --bare s; touch s/hooks/update;"
+                          "git remote add spoilt s", cwd=repo.path("pkg"))
+    assert len(result.denials) == 2 and repo.host("git -C pkg remote") == "clean\n"
+    assert not repo.exists("pkg/r/hooks/update")
+
+
+def test_no_git_directory_can_be_made_among_a_submodules_refs(repo):
+    repo.ok("mkdir -p .git/modules/x/refs/heads/hooks && touch .git/modules/x/refs/heads/config")
+    repo.refused("cd .git/modules/x/refs/heads; mkdir objects || ln -s x objects || touch commondir")
+    assert repo.host("ls .git/modules/x/refs/heads") == "config\nhooks\n"
 
 
 def test_the_users_keys_and_hooks_cannot_be_removed(repo):
