@@ -6,10 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
+int mem_exhausted_status = EXIT_CANNOT_START;
+
 void mem_exhausted(void)
 {
     fputs("cordon: out of memory\n", stderr);
-    _exit(EXIT_CANNOT_START);
+    _exit(mem_exhausted_status);
 }
 
 static void *checked(void *pointer)

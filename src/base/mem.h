@@ -24,6 +24,7 @@ static inline void mem_drop(void *pointer)
 }
 
 _Noreturn void mem_exhausted(void);
+extern int mem_exhausted_status;
 
 /* None of these returns NULL. mem_alloc zeroes. */
 void *mem_alloc(size_t size) __attribute__((returns_nonnull));

@@ -15,12 +15,14 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
 enum {
     /* The kernel's limit on one argument, less what the agent puts around the line. */
     WRAPPED_MAX = 124 << 10,
+    DEADLINE_SECONDS = 8, /* install asks the agents for 10 */
 };
 
 struct hook_job {
@@ -84,6 +86,14 @@ static bool leaves_outer_sandbox(const struct hook_job *job, const char *cordon)
     return false;
 }
 
+static int refuse_length(struct err *err)
+{
+    return err_set(err, E2BIG,
+                   "the line is longer than the %d KiB that a shell can be given; "
+                   "write it to a file in parts",
+                   WRAPPED_MAX >> 10);
+}
+
 static int wrap_line(const struct hook_job *job, struct buf *out, struct err *err)
 {
     struct arena *arena = job->settings->arena;
@@ -108,12 +118,7 @@ static int wrap_line(const struct hook_job *job, struct buf *out, struct err *er
     buf_puts(out, text_is(encoded, line) ? "" : " --encoded");
     add_flag(out, "-c", encoded);
     add_flag(out, "&& cd -P", link ? cwd_link_path(job->settings, link) : NULL);
-    if (out->len > WRAPPED_MAX)
-        return err_set(err, E2BIG,
-                       "the line is longer than the %d KiB that a shell can be given; "
-                       "write it to a file in parts",
-                       WRAPPED_MAX >> 10);
-    return 0;
+    return out->len > WRAPPED_MAX ? refuse_length(err) : 0;
 }
 
 static const char *describe(const struct hook_job *job, enum verdict verdict)
@@ -186,6 +191,8 @@ static int serve(struct arena *arena, const struct options *given, const struct 
         puts("{}");
         return 0;
     }
+    if (strlen(call.request.line) > WRAPPED_MAX)
+        return refuse_length(err);
 
     struct options options = *given;
     struct settings settings;
@@ -201,6 +208,32 @@ static int serve(struct arena *arena, const struct options *given, const struct 
     struct hook_job job = { agent, &call, &options, &settings,
                             policy_decide_line(arena, &settings.policy, &call.request) };
     return answer(&job, err);
+}
+
+static void block_on_signal(int number)
+{
+    const char *text = number == SIGALRM
+                           ? "cordon: the call is blocked: there was no decision in time\n"
+                           : "cordon: the call is blocked: cordon failed or was stopped\n";
+    fd_write_all(STDERR_FILENO, text, strlen(text));
+    _exit(EXIT_HOOK_BLOCKS);
+}
+
+/* Most agents run the line as it is if the hook crashes, or outlasts the time that they give it. */
+static void block_on_mishap(void)
+{
+    static const int fatal[] = { SIGALRM, SIGSEGV, SIGBUS,  SIGABRT, SIGILL,
+                                 SIGFPE,  SIGTERM, SIGXCPU, SIGXFSZ };
+    static char stack[64 << 10];
+    sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof stack }, NULL);
+    struct sigaction action = { .sa_handler = block_on_signal, .sa_flags = SA_ONSTACK };
+    sigset_t none;
+    sigemptyset(&none);
+    for (size_t i = 0; i < COUNT(fatal); i++)
+        sigaction(fatal[i], &action, NULL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    mem_exhausted_status = EXIT_HOOK_BLOCKS;
+    alarm(DEADLINE_SECONDS);
 }
 
 bool hook_is_called(char **args)
@@ -221,5 +254,6 @@ int command_hook(struct arena *arena, const struct options *options, struct err 
         return err_result(err);
     if (edits)
         return hook_install(arena, options, agent, text_is(words->items[0], "uninstall"), err);
+    block_on_mishap();
     return serve(arena, options, agent, err) < 0 ? err_wrap(err, "the call is blocked") : 0;
 }

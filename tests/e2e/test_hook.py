@@ -2,6 +2,8 @@
 import json
 import os
 import random
+import signal
+import subprocess
 
 import pytest
 from world import CORDON
@@ -171,3 +173,22 @@ def test_every_error_blocks(w, arguments, text, message):
     result = w.cordon("hook", *arguments, input=text)
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGALRM, signal.SIGSEGV, signal.SIGTERM])
+def test_hook_that_crashes_or_runs_out_of_time_blocks(w, number):
+    hook = w.spawn([CORDON, "hook", "codex"], stdin=subprocess.PIPE)
+    hook.stdin.write(" " * (1 << 20))  # more than a pipe holds, so the hook has started to read
+    hook.stdin.flush()
+    hook.send_signal(number)
+    assert hook.wait(10) == 2 and "blocked" in hook.stderr.read()
+
+
+@pytest.mark.parametrize("start, piece", [
+    ("", "a|"), ("", "$(("), ("", "cd a;"), ("rm", " {a,b}{c,d}{e,f}"), ("cat <<E\n", "$a")])
+def test_longest_line_is_read_to_its_end_and_a_longer_one_blocks(w, start, piece):
+    w.settings(user={"permissions": {"deny": ["Bash(wget *)"]}})
+    line = (start + piece * ((124 * 1024 - 20) // len(piece))).ljust(124 * 1024 - 9) + "\nE\nwget x"
+    assert claude(w, line)[0] == "deny"
+    result = w.cordon("hook", "claude", input=GOOD.replace('"ls"', json.dumps(" " + line)))
+    assert result.returncode == 2 and "124 KiB" in result.stderr

@@ -52,7 +52,7 @@ static bool repeats(const struct shell_node *node)
 /* Where the shell is once this `cd`, `pushd` or `popd` has succeeded. */
 static const struct dirs *move(struct line *line, const struct part *part)
 {
-    const char *path = target_of_cd(line, part->inner);
+    const char *path = line->moves < MOVES_MAX ? target_of_cd(line, part->inner) : NULL;
     struct dirs *to = arena_new(line->arena, struct dirs);
     to->moved = line->anywhere.moved = true;
     to->lost = !path || (*path != '/' && (part->dirs->lost || repeats(part->node)));

@@ -6,6 +6,7 @@
 
 enum {
     DIRS_MAX = 8,
+    MOVES_MAX = 256, /* later `cd`s are not followed */
     STEPS_MAX = 16,
 };
 

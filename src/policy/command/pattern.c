@@ -42,6 +42,13 @@ static void normalize(struct buf *out, const char *pattern)
     }
 }
 
+/* Whatever the spacing, the pattern's next word has to occur somewhere in the text. */
+static bool lacks_word(const char *pattern, const char *text)
+{
+    const char *word = pattern + strspn(pattern, "*: \t");
+    return !memmem(text, strlen(text), word, strcspn(word, "*: \t"));
+}
+
 bool command_pattern_matches(const char *pattern, const char *text)
 {
     /* Nearly every rule differs from the command before its first special character. */
@@ -49,6 +56,8 @@ bool command_pattern_matches(const char *pattern, const char *text)
     while (pattern[same] && pattern[same] == text[same])
         same++;
     if (pattern[same] && !strchr("*: \t", pattern[same]))
+        return false;
+    if (lacks_word(pattern + same, text))
         return false;
 
     AUTO_BUF struct buf normal = { 0 };

@@ -25,8 +25,9 @@ static const char live[] = "*?[{,}"; /* in the order of their marks */
 
 enum {
     SCRIPT_DEPTH_MAX = 4,
-    ALTERNATIVES_MAX = 256, /* of one operand's braces; more is taken as critical */
-    VARIABLES_MAX = 64,     /* that hold a critical path; with more, any variable may */
+    ALTERNATIVES_MAX = 256,      /* of one operand's braces; more is taken as critical */
+    ALL_ALTERNATIVES_MAX = 4096, /* and of a whole line's */
+    VARIABLES_MAX = 64,          /* that hold a critical path; with more, any variable may */
 };
 
 struct removal {
@@ -34,7 +35,7 @@ struct removal {
     const struct dirs *dirs;
     struct strings critical_variables;
     bool recursive;
-    size_t alternatives;
+    size_t alternatives, all_alternatives; /* of this operand, and of the line */
 };
 
 static char *outline(struct arena *arena, const struct shell_word *word, size_t from)
@@ -164,7 +165,8 @@ static bool is_critical_outline(const struct removal *removal, char *text, const
 /* Tries each alternative of the first innermost pair of braces. */
 static bool is_critical_alternative(struct removal *removal, char *text, const char *known)
 {
-    if (++removal->alternatives > ALTERNATIVES_MAX)
+    if (++removal->alternatives > ALTERNATIVES_MAX ||
+        (removal->alternatives > 1 && ++removal->all_alternatives > ALL_ALTERNATIVES_MAX))
         return true;
     const char *close = strchr(text, *CLOSE);
     const char *open = close ? memrchr(text, *OPEN, (size_t)(close - text)) : NULL;

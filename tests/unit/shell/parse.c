@@ -95,8 +95,11 @@ TEST(limits_are_far_above_ordinary_lines)
     assert_null(parse_repeated(&arena, "cat <<E\n", "a line of $text\n", "", 100000)->error);
     assert_null(parse_repeated(&arena, "", "a $(", ")", SHELL_DEPTH_MAX)->error);
     assert_non_null(parse_repeated(&arena, "", "a $(", ")", SHELL_DEPTH_MAX + 1)->error);
+    assert_null(parse_repeated(&arena, "", "a", "", SHELL_LINE_MAX)->error);
     assert_true(parse_repeated(&arena, "", "a", "", SHELL_LINE_MAX + 1)->too_large);
-    assert_true(parse_repeated(&arena, "", "a;", "", SHELL_ITEMS_MAX)->too_large);
+    /* Each is a pipeline, a command, a word and its one piece. The list counts too. */
+    assert_null(parse_repeated(&arena, "", "a;", "", SHELL_ITEMS_MAX / 4 - 1)->error);
+    assert_true(parse_repeated(&arena, "", "a;", "", SHELL_ITEMS_MAX / 4)->too_large);
 }
 
 /* Any of these would take hours if it were quadratic, or overflow the stack. */
