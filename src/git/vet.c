@@ -70,9 +70,10 @@ static const struct harmless config_keys[] = {
     { "extensions", "objectformat refstorage worktreeconfig relativeworktrees", is_word },
     { "index", "sparse version", is_word },
     { "lfs", "repositoryformatversion", is_word },
+    { "lfs.*", "access locksverify", is_word },
     /* Remotes and tracking. Where a remote's name is expected, git also takes a URL. */
     { "remote.*", "url pushurl", is_plain_url },
-    { "remote.*", "fetch prune promisor partialclonefilter gh-resolved", is_word },
+    { "remote.*", "fetch prune followremotehead promisor partialclonefilter gh-resolved", is_word },
     { "remote.*", "tagopt mirror", any_text },
     { "remote", "pushdefault", is_plain_url },
     { "branch.*", "remote pushremote", is_plain_url },
@@ -86,15 +87,18 @@ static const struct harmless config_keys[] = {
     { "user", "name email", any_text },
     { "author", "name email", any_text },
     { "committer", "name email", any_text },
-    { "core", "autocrlf eol safecrlf quotepath longpaths", is_word },
+    { "core",
+      "autocrlf eol safecrlf quotepath longpaths untrackedcache commentchar whitespace abbrev",
+      is_word },
     { "commit", "gpgsign", is_word },
     { "tag", "gpgsign", is_word },
     { "init", "defaultbranch", is_word },
     { "pull", "rebase ff", is_word },
-    { "push", "default autosetupremote", is_word },
+    { "push", "default autosetupremote followtags", is_word },
     { "fetch", "prune", is_word },
     { "merge", "ff conflictstyle", is_word },
     { "rebase", "autostash autosquash", is_word },
+    { "diff", "renames algorithm", is_word },
     { "rerere", "enabled", is_word },
     { "gc", "auto", is_word },
     { "maintenance", "auto", is_word },
@@ -207,7 +211,7 @@ int git_vet_config(struct arena *arena, struct git_change *change, struct err *e
     struct git_config is = select_risky(arena, table, &after);
     const struct git_entry *changed = first_difference(&was, &is);
     if (changed)
-        return err_set(err, EPERM, "%.200s could run a program or redirect git", changed->key);
+        return err_set(err, EPERM, "git's %.200s is not known to be harmless", changed->key);
     if (!find_added(arena, find_worktrees(arena, &before), find_worktrees(arena, &after),
                     &change->worktrees) ||
         !find_added(arena, git_url_push_dirs(arena, &before), git_url_push_dirs(arena, &after),

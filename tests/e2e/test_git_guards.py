@@ -156,7 +156,7 @@ def test_a_new_repository_in_a_subdirectory_project_has_its_remotes_checked(repo
 
 def test_no_git_directory_can_be_made_among_a_submodules_refs(repo):
     repo.ok("mkdir -p .git/modules/x/refs/heads/hooks && touch .git/modules/x/refs/heads/config")
-    repo.refused("cd .git/modules/x/refs/heads; mkdir objects || ln -s x objects || touch commondir")
+    repo.refused("cd .git/modules/x/refs/heads; mkdir objects || ln -s x objects || : >commondir")
     assert repo.host("ls .git/modules/x/refs/heads") == "config\nhooks\n"
 
 

@@ -13,7 +13,7 @@ ABOVE = ["../.mcp.json", "../.claude/settings.json", "../.claude/skills/s", "../
 
 def attempt(w, names, *actions):
     """Tries each action on each name, as $f, and returns those that went through."""
-    body = "".join(f"{{ {action}; }} && echo $f: {number}\n" for number, action in enumerate(actions))
+    body = "".join(f"{{ {action}; }} && echo $f: {n}\n" for n, action in enumerate(actions))
     w.write("attempt", f"for f in {' '.join(names)}; do echo changed > new\n{body}done; true")
     return w.ok("sh attempt").splitlines()
 
