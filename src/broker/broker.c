@@ -64,8 +64,10 @@ static void *serve(void *argument)
             continue;
         }
         AUTO_ARENA struct arena arena = { 0 };
-        struct call call = { broker, &arena, request.id, (pid_t)request.pid,
-                             .nr = request.data.nr };
+        struct policy policy = *broker->config.policy;
+        struct call call = {
+            broker, &arena, &policy, request.id, (pid_t)request.pid, .nr = request.data.nr
+        };
         const struct trap *trap = trap_find(&call, request.data.args);
         pthread_mutex_lock(&broker->busy);
         call_answer(broker, call.id, trap ? handle(&call, trap) : -ENOSYS);

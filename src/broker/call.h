@@ -12,7 +12,8 @@ enum {
 
 struct call {
     struct broker *broker;
-    struct arena *arena; /* freed after the call */
+    struct arena *arena;   /* freed after the call */
+    struct policy *policy; /* a copy, to which the links on the call's way add denies */
     uint64_t id;
     pid_t tid;
     int nr;
@@ -34,7 +35,7 @@ static inline bool call_has(const struct call *call, unsigned traits)
 
 static inline const struct policy *call_policy(const struct call *call)
 {
-    return call->broker->config.policy;
+    return call->policy;
 }
 
 /* All of these return a negative errno on failure. */

@@ -148,7 +148,7 @@ int judge_read(const struct call *call, const struct place *place)
     if (is_others_secret(call, path) || is_stray_proc(call, place))
         return -EACCES;
     struct decision decision = policy_decide_read(call_policy(call), path);
-    if (decision.verdict != VERDICT_ALLOW && !newcomers_cover(call->broker, path))
+    if (decision.verdict != VERDICT_ALLOW && !newcomers_cover(call, path))
         return judge_report(call, "read", path, &decision, -EACCES);
     return judge_other_names(call, place, "read", -EACCES);
 }

@@ -46,12 +46,12 @@ bool newcomers_existed(void *context, const char *path, size_t len)
     return false;
 }
 
-bool newcomers_cover(struct broker *broker, const char *path)
+bool newcomers_cover(const struct call *call, const char *path)
 {
-    vec_each (rule, &broker->config.policy->files.deny_read) {
+    vec_each (rule, &call_policy(call)->files.deny_read) {
         ssize_t len = path_rule_match(rule, path, false);
         AUTO_MEM char *name = len < 0 ? NULL : prefix(path, (size_t)len);
-        if (name && !is_known(broker, name))
+        if (name && !is_known(call->broker, name))
             return false;
     }
     return true;

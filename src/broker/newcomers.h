@@ -5,10 +5,10 @@
  * it was, and an answer of "absent" is remembered. */
 #pragma once
 
-#include "broker/state.h"
+#include "broker/call.h"
 
 /* For write_query.existed; `broker` is its context. When in doubt, the answer is yes. */
 bool newcomers_existed(void *broker, const char *path, size_t len);
 
 /* Whether each deny that hides `path` names something that the command made. */
-bool newcomers_cover(struct broker *broker, const char *path);
+bool newcomers_cover(const struct call *call, const char *path);

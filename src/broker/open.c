@@ -110,25 +110,6 @@ static bool is_stream(const struct broker *broker, const struct stat *st)
     return false;
 }
 
-/* A deny glob also holds under a linked directory, where only the path as typed matches it. */
-static int judge_as_typed(const struct call *call, const struct place *place,
-                          const struct opening *how)
-{
-    if (!place->via_link || place->via_proc)
-        return 0;
-    AUTO_PLACE(typed);
-    typed.st = place->st;
-    typed.st.st_blocks = 1;
-    buf_puts(&typed.path, "/");
-    AUTO_FD int start = how->path[0] == '/' ? -1 : call_pin_fd(call, how->dirfd);
-    if (start >= 0 && naming_find(call->broker, start, &typed.path) != 0)
-        return 0;
-    path_append(&typed.path, how->path);
-    const struct policy *policy = call_policy(call);
-    const struct path_rule *rule = path_rules_find(&policy->files.deny_read, typed.path.data);
-    return rule && rule->glob ? judge_read(call, &typed) : 0;
-}
-
 static int open_existing(const struct call *call, struct place *place, const struct opening *how)
 {
     int flags = how->flags;
@@ -159,8 +140,6 @@ static int open_existing(const struct call *call, struct place *place, const str
     int result = changes(flags) ? judge_change(call, place) : 0;
     if (result == 0 && access != O_WRONLY)
         result = judge_read(call, place);
-    if (result == 0 && access != O_WRONLY)
-        result = judge_as_typed(call, place, how);
     return result < 0 ? result : open_judged(call, place, flags);
 }
 

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "broker/links.h"
 #include "broker/naming.h"
 #include "broker/processes.h"
 
@@ -146,14 +147,15 @@ static int follow_link(struct walk *walk, const char *name)
     if (++walk->links > LINKS_MAX)
         return -ELOOP;
     walk->stepping = false;
-    place->via_link = true;
     bool in_proc = is_on_proc(place->dir);
     place->via_proc |= in_proc;
     if (in_proc && !text_is(place->path.data, "/proc"))
         return follow_magic_link(walk, name);
 
     char target[PATH_MAX];
-    int result = read_link(walk, name, in_proc, target);
+    int result = in_proc ? 0 : links_pass(walk->call, place->path.data, name);
+    if (result == 0)
+        result = read_link(walk, name, in_proc, target);
     if (result == 0)
         walk->rest = arena_printf(walk->call->arena, "%s%s", target, walk->rest);
     return result;

@@ -20,7 +20,6 @@ struct place {
     bool dots;     /* it ended in ".", ".." or the root, which no call can create or remove */
     bool unlinked; /* `path` is a name that it once had, or no path at all, as for a pipe */
     bool via_proc; /* the same path would lead the broker elsewhere */
-    bool via_link;
 };
 
 void place_drop(struct place *place);

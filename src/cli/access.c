@@ -6,17 +6,25 @@
 #include "git/redirects.h"
 #include "policy/files.h"
 #include "policy/hosts.h"
+#include "policy/links.h"
+#include "sandbox/plan_reads.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-const char *access_resolve(struct arena *arena, const struct places *places, const char *typed)
+static const char *resolve(struct arena *arena, const struct places *places, const char *typed,
+                           struct strings *links)
 {
     if (text_is(typed, "~") || text_after(typed, "~/"))
-        return path_resolve(arena, places->home, typed + 1 + strspn(typed + 1, "/"), NULL);
+        return path_resolve(arena, places->home, typed + 1 + strspn(typed + 1, "/"), links);
     AUTO_MEM char *cwd = getcwd(NULL, 0);
-    return path_resolve(arena, cwd ? cwd : places->project, typed, NULL);
+    return path_resolve(arena, cwd ? cwd : places->project, typed, links);
+}
+
+const char *access_resolve(struct arena *arena, const struct places *places, const char *typed)
+{
+    return resolve(arena, places, typed, NULL);
 }
 
 static bool exists_now(void *arena, const char *path, size_t len)
@@ -56,6 +64,22 @@ struct answer access_path(struct arena *arena, const struct policy *policy, cons
                             denial_for_path(arena, &policy->places, operation, path, &decision) };
 }
 
+struct answer access_typed(struct arena *arena, const struct policy *policy, const char *operation,
+                           const char *typed)
+{
+    struct policy enforced = plan_reads_policy(arena, policy);
+    struct strings links = { 0 };
+    const char *path = resolve(arena, &policy->places, typed, &links);
+    vec_each (link, &links) {
+        struct decision hidden = policy_decide_link(&enforced, *link);
+        if (hidden.verdict != VERDICT_ALLOW)
+            return (struct answer){ hidden, denial_for_path(arena, &policy->places, "read", *link,
+                                                            &hidden) };
+        policy_follow_link(arena, &enforced, *link, path_resolve(arena, "/", *link, NULL));
+    }
+    return access_path(arena, &enforced, operation, path);
+}
+
 static int ask_host(struct arena *arena, const struct policy *policy, const char *target,
                     struct answer *out, struct err *err)
 {
@@ -83,8 +107,7 @@ int access_ask(struct arena *arena, const struct policy *policy, const char *ope
         out->words =
             denial_describe(arena, &policy->places, operation, target, &out->decision, "", "");
     } else {
-        *out =
-            access_path(arena, policy, operation, access_resolve(arena, &policy->places, target));
+        *out = access_typed(arena, policy, operation, target);
     }
     return 0;
 }

@@ -12,6 +12,11 @@ struct answer {
 struct answer access_path(struct arena *arena, const struct policy *policy, const char *operation,
                           const char *path);
 
+/* The same for a path as a person types it. The answer is about a link on the way if that is
+ * hidden. */
+struct answer access_typed(struct arena *arena, const struct policy *policy, const char *operation,
+                           const char *typed);
+
 /* "read", "write", "connect" or "env", with a target as a person types it. */
 int access_ask(struct arena *arena, const struct policy *policy, const char *operation,
                const char *target, struct answer *out, struct err *err);

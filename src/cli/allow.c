@@ -58,8 +58,10 @@ static const char *path_entry(const struct settings *settings, const char *path,
 static int allow_path(const struct settings *settings, const struct options *options,
                       const struct kind *kind, const char *typed, struct err *err)
 {
-    const char *path = access_resolve(settings->arena, &settings->policy.places, typed);
-    struct answer answer = access_path(settings->arena, &settings->policy, kind->operation, path);
+    struct answer answer = access_typed(settings->arena, &settings->policy, kind->operation, typed);
+    const char *path = text_is(answer.words.operation, kind->operation)
+                           ? answer.words.target
+                           : access_resolve(settings->arena, &settings->policy.places, typed);
     if (check_liftable(&answer, err) < 0)
         return err_result(err);
     struct edit edit = { .key = kind->key, .item = path_entry(settings, path, options->glob) };
@@ -69,7 +71,7 @@ static int allow_path(const struct settings *settings, const struct options *opt
     struct settings after;
     if (cli_load(settings->arena, options, &after, err) < 0)
         return err_result(err);
-    answer = access_path(settings->arena, &after.policy, kind->operation, path);
+    answer = access_typed(settings->arena, &after.policy, kind->operation, typed);
     if (answer.decision.verdict != VERDICT_ALLOW && !options->glob)
         text_warn("it is still blocked by %s; %s", answer.words.rule, answer.words.fix);
     return 0;

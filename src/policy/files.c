@@ -147,6 +147,21 @@ struct decision policy_decide_device(const struct policy *policy, const char *pa
     return deny(NULL, "a device that allowWrite does not name", true);
 }
 
+/* A read deny does not stop a command from making the name, unless another hides the way to it. */
+static bool was_hidden(const struct file_policy *files, const struct write_query *query,
+                       struct match hidden)
+{
+    AUTO_MEM char *path = mem_strdup(query->path);
+    while (hidden.rule && !query->existed(query->context, path, (size_t)hidden.len)) {
+        char *slash = memrchr(path, '/', (size_t)hidden.len);
+        if (!slash)
+            return false;
+        *slash = '\0';
+        hidden = hidden_by(files, *path ? path : "/");
+    }
+    return hidden.rule;
+}
+
 struct decision policy_decide_write(const struct policy *policy, const struct write_query *query)
 {
     const struct file_policy *files = &policy->files;
@@ -172,7 +187,7 @@ struct decision policy_decide_write(const struct policy *policy, const struct wr
     if (granted.verdict != VERDICT_ALLOW)
         return in_shm ? allow(NULL, "the sandbox's own") : granted;
     struct match hidden = hidden_by(files, query->path);
-    if (hidden.rule && query->existed(query->context, query->path, (size_t)hidden.len))
+    if (hidden.rule && was_hidden(files, query, hidden))
         return deny_hidden(files, hidden, query->path, "inside a hidden path");
     return granted;
 }

@@ -43,6 +43,12 @@ bool path_rule_reaches_below(const struct path_rule *rule, const char *dir, bool
     return rule->glob && glob_can_go_on(rule->glob, run(rule->glob, rest, fold, &matched));
 }
 
+glob_state path_rule_glob_state(const struct path_rule *rule, const char *path)
+{
+    const char *rest = rule->glob ? after(path, rule->base, false) : NULL, *matched;
+    return rest ? run(rule->glob, rest, false, &matched) : 0;
+}
+
 const struct path_rule *path_rules_find(const struct path_rules *rules, const char *path)
 {
     vec_each (rule, rules)

@@ -31,5 +31,8 @@ ssize_t path_rule_match(const struct path_rule *rule, const char *path, bool fol
 /* Whether the rule could name something strictly below `dir`. */
 bool path_rule_reaches_below(const struct path_rule *rule, const char *dir, bool fold);
 
+/* How far the rule's pattern has got at `path`; zero if it has none, or cannot match from there. */
+glob_state path_rule_glob_state(const struct path_rule *rule, const char *path);
+
 /* The first rule that covers `path`, or NULL. */
 const struct path_rule *path_rules_find(const struct path_rules *rules, const char *path);

@@ -9,6 +9,7 @@
 #include "sandbox/environment.h"
 #include "sandbox/expand.h"
 #include "sandbox/landlock.h"
+#include "sandbox/link_targets.h"
 #include "sandbox/plan_reads.h"
 #include "sandbox/plan_writes.h"
 #include "sandbox/redirect.h"
@@ -169,11 +170,13 @@ int plan_make(struct arena *arena, const struct sandbox_request *request, enum t
     if (streams_check(out, request->streams, err) < 0)
         return err_result(err);
 
+    bool by_mounts = !plan_has(out, TRAIT_BROKER) && !out->policy.files.disabled;
+    if (by_mounts)
+        link_targets_deny(arena, &out->policy.files.deny_write, SIZE_MAX);
     if (out->policy.files.disabled)
         add_root(out, "/");
     vec_each (rule, &out->policy.files.allow_write)
         add_grant(out, rule);
-    bool by_mounts = !plan_has(out, TRAIT_BROKER) && !out->policy.files.disabled;
     if (by_mounts)
         plan_read_only(out);
     plan_reads(out, request);

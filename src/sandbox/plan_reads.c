@@ -6,6 +6,7 @@
 #include "policy/files.h"
 #include "sandbox/aliases.h"
 #include "sandbox/expand.h"
+#include "sandbox/link_targets.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -58,9 +59,7 @@ static void on_denied(void *context, const struct path_rule *rule, const char *p
             add_border(survey, path, SHUT);
         return;
     }
-    if (path_rule_match(rule, path, false) < 0)
-        vec_push(plan->arena, &survey->reached,
-                 { arena_strdup(plan->arena, path), NULL, rule->flags, rule->origin });
+    link_targets_note(plan->arena, &survey->reached, rule, path);
     add_border(survey, path, BY_POLICY);
     if (survey->borders.len > MASKS_MAX && rule->glob && use_broker(plan))
         survey->expansion.budget = 0;
@@ -155,6 +154,39 @@ static struct path_rules literal_rules(struct arena *arena, const struct path_ru
     return literal;
 }
 
+static bool is_shown(const struct plan *plan, const char *path)
+{
+    const struct mount_step *outer = enclosing(plan, path);
+    return !outer || outer->kind != MOUNT_HIDE;
+}
+
+/* Whether a command may make something inside `hidden` that an allow then reopens. */
+static bool may_gain_an_opening(const struct plan *plan, const char *hidden)
+{
+    const struct file_policy *files = &plan->policy.files;
+    vec_each (opening, &files->allow_read) {
+        if (!path_rule_reaches_below(opening, hidden, false) ||
+            (!opening->glob && access(opening->base, F_OK) == 0))
+            continue;
+        vec_each (grant, &files->allow_write) {
+            bool inside = path_below(grant->base, opening->base);
+            if (!inside && !path_below(opening->base, grant->base))
+                continue;
+            const char *both = inside ? grant->base : opening->base;
+            if (path_below(hidden, both) || (path_below(both, hidden) && !is_shown(plan, both)))
+                return true;
+        }
+    }
+    return false;
+}
+
+struct policy plan_reads_policy(struct arena *arena, const struct policy *policy)
+{
+    struct plan plan = { arena, *policy, .traits = TRAIT_BROKER | TRAIT_HOST_VIEW };
+    plan_reads(&plan, NULL);
+    return plan.policy;
+}
+
 void plan_reads(struct plan *plan, const struct sandbox_request *request)
 {
     const struct file_policy *files = &plan->policy.files;
@@ -165,6 +197,9 @@ void plan_reads(struct plan *plan, const struct sandbox_request *request)
     vec_each (rule, &files->deny_read)
         if (path_below(rule->base, "/proc"))
             use_broker(plan);
+    /* The broker needs no list of matches, but it sees only the links that a call passes. */
+    if (plan_has(plan, TRAIT_HOST_VIEW | TRAIT_READS))
+        link_targets_deny(plan->arena, &plan->policy.files.deny_read, EXPAND_BUDGET);
     if (plan_has(plan, TRAIT_HOST_VIEW)) {
         use_broker(plan);
         return;
@@ -197,4 +232,10 @@ void plan_reads(struct plan *plan, const struct sandbox_request *request)
     qsort(survey.borders.items, survey.borders.len, sizeof(struct border), compare_borders);
     vec_each (border, &survey.borders)
         place_border(&survey, border);
+    /* Nothing can be made under a mask, or shown there later. */
+    vec_each (step, &plan->mounts)
+        if (step->kind == MOUNT_HIDE && may_gain_an_opening(plan, step->path) && use_broker(plan)) {
+            plan->mounts.len = 0;
+            return;
+        }
 }

@@ -5,3 +5,6 @@
 
 /* Adds to the plan's mounts, and sets TRAIT_READS where mounts cannot do the whole job. */
 void plan_reads(struct plan *plan, const struct sandbox_request *request);
+
+/* The policy that a run would enforce: with the read denies that links and mount aliases add. */
+struct policy plan_reads_policy(struct arena *arena, const struct policy *policy);
