@@ -124,7 +124,7 @@ static int commit_lock(const struct call *call, const struct place *lock, const 
                                                          .gitmodules_vetted = role != GIT_CONFIG });
     if (result < 0)
         return result;
-    mode_t mode;
+    mode_t mode = 0;
     if (to->exists)
         result = load(call, to->dir, to->name, content.path, &content.before, &mode);
     if (result == 0)
@@ -161,7 +161,7 @@ int git_files_arrive(const struct call *call, int dir, const char *name, const c
     AUTO_GIT_CONTENT struct git_content content = { to, git_files_role(call, to), .arrival = top };
     if (content.role == GIT_UNRELATED || git_paths_is_own(call_policy(call), to))
         return 0;
-    mode_t mode;
+    mode_t mode = 0;
     int result = load(call, dir, name, from, &content.after, &mode);
     result = result != 0 ? refuse_unread(call, to, result)
                          : git_files_install(call, &content, dir, name, mode);
@@ -175,7 +175,7 @@ bool git_files_may_remove(const struct call *call, int dir, const char *name, co
         return false;
     AUTO_GIT_CONTENT struct git_content content = { .path = path, .role = GIT_CONFIG };
     struct err err;
-    mode_t mode;
+    mode_t mode = 0;
     return load(call, dir, name, path, &content.before, &mode) == 0 &&
            git_check(call, &content, &err) == 0;
 }
