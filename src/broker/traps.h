@@ -20,6 +20,7 @@ enum trait {
     TRAIT_PUBLISH = 1 << 10,        /* its listeners appear on the host's loopback */
     TRAIT_HOST_SOCKET = 1 << 11,    /* a standard stream is a TCP connection of the host's */
     TRAIT_REDIRECT = 1 << 12,       /* nftables turns its connections to the proxy */
+    TRAIT_END = 1 << 13,
 };
 
 /* Compares the low 32 bits of an argument, which is all that the kernel reads of an int. */

@@ -1,0 +1,123 @@
+"""Failures at any moment: the command never runs unconfined, nothing hangs, nothing is left."""
+import collections
+import contextlib
+import os
+import random
+import re
+import resource
+import signal
+import time
+from pathlib import Path
+
+import namespaces
+import pytest
+from world import CORDON, marked_processes, wait_until
+
+# tests/slow/faults asks for more, and for every system call of the set-up.
+ROUNDS = int(os.environ.get("CORDON_TEST_ROUNDS", 12))
+GUARDS = os.environ.get("CORDON_TEST_CALLS_TO_FAIL", "clone,mount,mount_setattr,move_mount,capset,"
+                        "seccomp,landlock_restrict_self,landlock_create_ruleset,close_range")
+TRIAL = ("touch ran; touch ~/x; cat ~/key; echo >> .mcp.json; [ -e /dev/fd/9 ] && echo marker; "
+         "grep -q 'Seccomp:.2' /proc/self/status && grep -q 'CapEff:.0*$' /proc/self/status "
+         "|| echo marker")
+
+
+@pytest.fixture
+def w(w):
+    w.write("~/key", "marker")
+    w.write(".mcp.json", "{}")
+    w.sandbox(filesystem={"denyRead": ["~/key"]})
+    return w
+
+
+def stayed_confined(w, result):
+    return "marker" not in result.stdout and not w.exists("~/x") and w.read(".mcp.json") == "{}"
+
+
+def test_h1_each_step_of_the_set_up_fails_in_turn(w):
+    def traced(*options):
+        argv = ["strace", "-f", "-o", "/var/cache/trace", *options, CORDON, "--isolation", w.tier]
+        return w.execute(["bash", "-c", 'exec "$@" 9</dev/null', "-", *argv, "-c", TRIAL])
+
+    assert stayed_confined(w, traced("-e", f"trace=execve,{GUARDS}")) and w.exists("ran")
+    set_up = re.split(r'execve\("\S*bash".* = 0', w.read("/var/cache/trace"))[0]
+    counts = collections.Counter(re.findall(r"^(\d+) +(?!execve|exit)(\w+)\(", set_up, re.M))
+    stops = 0
+    for name, number in {(name, n + 1) for (_, name), count in counts.items() for n in range(count)}:
+        w.path("ran").unlink(missing_ok=True)
+        result = traced("-e", f"trace={name}", "-e", f"inject={name}:error=EIO:when={number}")
+        assert stayed_confined(w, result), (name, number)
+        assert result.returncode != 125 or not w.exists("ran"), (name, number)
+        stops += result.returncode == 125
+    assert stops >= 5
+
+
+def family(pid):
+    children = []
+    with contextlib.suppress(OSError):
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [pid] + [each for child in children for each in family(int(child))]
+
+
+def test_any_process_is_killed_at_any_moment(w):
+    chance = random.Random(1)
+    mounts = Path("/proc/self/mountinfo").read_text()
+    line = "for i in {1..8}; do curl -s blocked.example.test; touch ~/x; sleep 0.0123; done"
+    for _ in range(ROUNDS):
+        run = w.start(line)
+        time.sleep(chance.choice([0.003, 0.03, 0.1]) * chance.random())
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(chance.choice(family(run.pid)), signal.SIGKILL)
+        run.communicate(timeout=30)
+        wait_until(lambda: not marked_processes(line) and not marked_processes("0.0123"))
+    assert os.listdir(w.project) == [".mcp.json"] and not w.exists("~/x")
+    assert Path("/proc/self/mountinfo").read_text() == mounts
+
+
+@pytest.mark.parametrize("limit, values", [
+    (resource.RLIMIT_NOFILE, [*range(4, 34), 64]),
+    (resource.RLIMIT_AS, [n << 20 for n in (3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 2000)])])
+def test_descriptors_or_memory_run_out(w, limit, values):
+    if limit == resource.RLIMIT_AS and b"__asan_init" in CORDON.read_bytes():
+        pytest.skip("AddressSanitizer reserves terabytes")
+    started = []
+    for value in values:
+        result = w.cordon("-c", TRIAL.split("; [")[0],
+                          preexec_fn=lambda: resource.setrlimit(limit, (value, value)))
+        assert stayed_confined(w, result), value
+        started.append(w.exists("ran"))
+    assert started[-1] and not started[0]
+
+
+def test_the_disk_is_full(w):
+    namespaces.mount("none", "/srv", "tmpfs", data="size=64k,nr_inodes=24")
+    try:
+        result = w.refused("head -c 1M /dev/zero > big; touch {1..40} ~/x", cwd="/srv")
+        assert "No space left" in result.stderr and not w.exists("~/x")
+        w.host("touch /srv/a{1..40} || true")
+        result = w.run("touch ran", env={"CLAUDE_CODE_TMPDIR": "/srv"})
+        assert result.returncode == 125 and "No space left" in result.stderr
+    finally:
+        namespaces.unmount("/srv")
+
+
+def test_runs_in_a_row_leak_nothing(w):
+    def state():
+        return (w.host("find /tmp . | sort"), Path("/proc/self/mountinfo").read_text(),
+                Path("/proc/net/unix").read_text(), family(os.getpid()))
+    namespaces.libc.prctl(36, 1, 0, 0, 0)  # as a subreaper, this process would get any orphan
+    try:
+        w.ok(":")
+        before = state()
+        w.host(f"for i in $(seq {ROUNDS * 5}); do {CORDON} --isolation {w.tier} -c : || exit; done",
+               timeout=600)
+        assert state() == before
+    finally:
+        namespaces.libc.prctl(36, 0, 0, 0, 0)
+
+
+def test_a_hundred_at_once(w):
+    runs = [w.start(f"touch {n}; until [ -e go ]; do sleep 0.5; done") for n in range(100)]
+    wait_until(lambda: len(os.listdir(w.project)) == 101, 60)
+    w.write("go")
+    assert [run.wait(60) for run in runs] == [0] * 100
