@@ -99,6 +99,7 @@ int broker_start(const struct broker_config *config, struct broker **out, struct
 void broker_attach(struct broker *broker, int listener)
 {
     broker->listener = listener;
+    broker->before_exec = broker->config.traits & TRAIT_READS; /* or no exec would end it */
     sem_post(&broker->attached);
 }
 

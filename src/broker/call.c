@@ -62,6 +62,8 @@ int call_write(const struct call *call, uint64_t address, const void *bytes, siz
 
 int call_read_string(const struct call *call, uint64_t address, char *out, size_t size)
 {
+    if (call->broker->before_exec)
+        return (size_t)snprintf(out, size, "%s", (const char *)address) < size ? 0 : -ENAMETOOLONG;
     for (size_t have = 0; have < size;) {
         /* The page after the string's end may not be mapped. */
         size_t len = PAGE_MIN - (address + have) % PAGE_MIN;

@@ -253,5 +253,7 @@ int on_exec(const struct call *call)
     if (result < 0)
         return judge_failure(call, &place, "read", result);
     result = place.exists ? judge_read(call, &place) : -ENOENT;
+    if (result == 0)
+        call->broker->before_exec = false;
     return result < 0 ? result : CALL_CONTINUE;
 }

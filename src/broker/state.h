@@ -37,6 +37,8 @@ struct broker {
         int fd;
     } status_files[16];
     bool warned_unreadable;
+    /* The only caller is still cordon's own code, in this memory and as closed as init. */
+    bool before_exec;
 
     /* Each belongs to the file of its name, and is NULL until first used. */
     struct newcomers *newcomers;

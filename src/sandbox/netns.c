@@ -93,7 +93,8 @@ static int bind_v4(int type, const char *address, uint16_t port, bool shared)
     struct sockaddr_in where = { AF_INET, .sin_port = htons(port) };
     inet_pton(AF_INET, address, &where.sin_addr);
     AUTO_FD int fd = socket(AF_INET, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || (shared && turn(fd, SOL_SOCKET, SO_REUSEADDR, 1) < 0) ||
+    if (fd < 0 ||
+        (shared && turn(fd, SOL_SOCKET, type == SOCK_DGRAM ? SO_REUSEADDR : SO_REUSEPORT, 1) < 0) ||
         (type == SOCK_DGRAM && turn(fd, IPPROTO_IP, IP_PKTINFO, 1) < 0) ||
         bind(fd, (struct sockaddr *)&where, sizeof where) < 0 ||
         (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
@@ -145,8 +146,9 @@ static bool open_listeners(const struct plan *plan, int *doors)
     }
     if (plan_has(plan, TRAIT_REDIRECT))
         return (doors[DOOR_RELAY] = bind_redirected()) >= 0;
-    doors[DOOR_HTTP] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, PROXY_HTTP_PORT, false);
-    doors[DOOR_SOCKS] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, PROXY_SOCKS_PORT, false);
+    bool shared = plan_has(plan, TRAIT_SESSION); /* then any of its proxies may answer */
+    doors[DOOR_HTTP] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, PROXY_HTTP_PORT, shared);
+    doors[DOOR_SOCKS] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, PROXY_SOCKS_PORT, shared);
     return doors[DOOR_HTTP] >= 0 && doors[DOOR_SOCKS] >= 0;
 }
 
