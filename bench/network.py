@@ -111,16 +111,16 @@ class Bench:
 
 
 def prepare(home: Path) -> None:
+    subprocess.run(["mount", "-t", "tmpfs", "none", home], check=True)
     os.chdir(home)
     Path("hosts").write_text(f"127.0.0.1 localhost\n{ADDRESS} {NAME}\n")
     Path("nginx.conf").write_text(NGINX.format(ADDRESS))
     Path("hold.py").write_text(HOLD)
     Path("urllib_client.py").write_text(URLLIB)
     Path("small").write_bytes(b"x" * 1000)
+    block = os.urandom(1 << 20)
     with open("big", "wb") as big:
-        for _ in range(1024):
-            big.write(os.urandom(1 << 20))
-        os.fsync(big.fileno())
+        big.writelines(block for _ in range(1024))
     subprocess.run(f"""set -e; mount --bind hosts /etc/hosts
         [ ! -d /etc/claude-code ] || mount -t tmpfs none /etc/claude-code
         ip link set lo up; ip route add local {ADDRESS} dev lo
@@ -172,6 +172,7 @@ def main() -> int:
                 run_cases(bench, options.words)
             finally:
                 nginx.terminate()
+                subprocess.run(["umount", "-l", home], check=True)
     return bench.missed
 
 
