@@ -19,12 +19,10 @@ static const char *const system_bundles[] = {
 
 static int append(const char *path, struct buf *out)
 {
-    AUTO_BUF struct buf text = { 0 };
-    int result = file_read(AT_FDCWD, path, BUNDLE_BYTES_MAX, &text);
-    if (result == 0) {
-        buf_puts(out, buf_str(&text));
-        buf_putc(out, '\n');
-    }
+    size_t start = out->len;
+    int result = file_read(AT_FDCWD, path, BUNDLE_BYTES_MAX, out);
+    buf_truncate(out, result < 0 ? start : start + strlen(buf_str(out) + start));
+    buf_putc(out, '\n');
     return result;
 }
 

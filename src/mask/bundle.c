@@ -4,6 +4,7 @@
 #include "ipc/root_files.h"
 #include "wire/pem.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <nettle/sha1.h>
@@ -33,20 +34,22 @@ static void put_counted(struct buf *out, size_t count_size, const void *bytes, s
 static void put_java_store(struct buf *out, const char *pem)
 {
     static const char preamble[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
-    AUTO_BUF struct buf entries = { 0 }, der = { 0 };
-    size_t count = 0;
-    for (; pem_next_certificate(&pem, &der); count++) {
-        char alias[32];
-        put_number(&entries, JKS_TRUSTED_CERTIFICATE, 4);
-        put_counted(&entries, 2, alias, (size_t)snprintf(alias, sizeof alias, "root%zu", count));
-        put_number(&entries, 0, 8); /* the date */
-        put_counted(&entries, 2, "X.509", 5);
-        put_counted(&entries, 4, der.data, der.len);
-    }
+    AUTO_BUF struct buf der = { 0 };
+    uint32_t count = 0;
+    buf_reserve(out, strlen(pem));
     put_number(out, JKS_MAGIC, 4);
     put_number(out, JKS_VERSION, 4);
-    put_number(out, count, 4);
-    buf_add(out, entries.data, entries.len);
+    size_t count_at = out->len;
+    put_number(out, 0, sizeof count);
+    for (; pem_next_certificate(&pem, &der); count++) {
+        char alias[32];
+        put_number(out, JKS_TRUSTED_CERTIFICATE, 4);
+        put_counted(out, 2, alias, (size_t)snprintf(alias, sizeof alias, "root%u", count));
+        put_number(out, 0, 8); /* the date */
+        put_counted(out, 2, "X.509", 5);
+        put_counted(out, 4, der.data, der.len);
+    }
+    memcpy(out->data + count_at, &(uint32_t){ htobe32(count) }, sizeof count);
 
     uint8_t checksum[SHA1_DIGEST_SIZE];
     struct sha1_ctx hash;
@@ -67,23 +70,26 @@ static int save(const char *dir, const char *name, const struct buf *bytes, stru
                : 0;
 }
 
-/* Only certificates are copied: a PEM file may hold a key beside them. */
-static void put_certificates(struct buf *out, const char *pem)
+/* Only certificates are kept: a PEM file may hold a key beside them. */
+static void keep_certificates(struct buf *pem)
 {
-    size_t len;
-    for (const char *block; (block = pem_next_block(&pem, &len));) {
-        buf_add(out, block, len);
-        buf_putc(out, '\n');
+    size_t kept = 0, len;
+    for (const char *rest = pem->data, *block; (block = pem_next_block(&rest, &len)) && *rest;
+         rest++) {
+        memmove(pem->data + kept, block, len);
+        kept += len;
+        pem->data[kept++] = '\n';
     }
+    buf_truncate(pem, kept);
 }
 
 int bundle_write(const struct masking_job *job, const char *ca_cert, struct err *err)
 {
-    AUTO_BUF struct buf roots = { 0 }, bundle = { 0 }, java = { 0 };
-    if (root_files_read(&job->tls, &roots, err) < 0)
+    AUTO_BUF struct buf bundle = { 0 }, java = { 0 };
+    buf_printf(&bundle, "%s\n", ca_cert);
+    if (root_files_read(&job->tls, &bundle, err) < 0)
         return err_result(err);
-    put_certificates(&bundle, ca_cert);
-    put_certificates(&bundle, buf_str(&roots));
+    keep_certificates(&bundle);
     put_java_store(&java, buf_str(&bundle));
     if (save(job->dir, MASKING_BUNDLE, &bundle, err) < 0)
         return err_result(err);

@@ -22,16 +22,19 @@ static int carry_out(struct arena *arena, const struct masking_job *job, struct 
             return err_result(err);
         vec_push(arena, &outcomes, outcome);
     }
-    if (job->tls.terminate && (authority_prepare(arena, &job->tls, &vault, err) < 0 ||
-                               bundle_write(job, vault.ca_cert, err) < 0))
+    if (job->tls.terminate && authority_prepare(arena, &job->tls, &vault, err) < 0)
         return err_result(err);
 
     AUTO_FD int shown = masking_outcomes_write(&outcomes, err);
     AUTO_FD int hidden = shown < 0 ? -1 : vault_write(&vault, err);
     if (hidden < 0)
         return err_result(err);
-    return message_send(HELPER_CHANNEL_FD,
-                        &(struct message){ MSG_MASKED, .fds = { shown, hidden }, .fd_count = 2 });
+    message_send(HELPER_CHANNEL_FD,
+                 &(struct message){ MSG_MASKED, .fds = { shown, hidden }, .fd_count = 2 });
+    /* The sandbox is set up meanwhile. Closing the channel lets the command start. */
+    if (job->tls.terminate && bundle_write(job, vault.ca_cert, err) < 0)
+        return err_result(err);
+    return close(HELPER_CHANNEL_FD);
 }
 
 int main(void)

@@ -5,6 +5,7 @@
 #include "proxy/issuer.h"
 #include "proxy/roots.h"
 #include "proxy/task.h"
+#include "proxy/upstream.h"
 
 #include <errno.h>
 #include <openssl/err.h>
@@ -26,7 +27,8 @@ struct tls {
 int tls_init(struct proxy *proxy, struct err *err)
 {
     struct tls *tls = proxy->tls = arena_new(&proxy->arena, struct tls);
-    if (root_files_read(&proxy->config.policy.net.tls, &tls->roots, err) < 0)
+    if ((proxy->vault.ca_key || upstreams_use_tls(proxy)) &&
+        root_files_read(&proxy->config.policy.net.tls, &tls->roots, err) < 0)
         return err_result(err);
     if (!proxy->vault.ca_key)
         return 0;

@@ -7,6 +7,7 @@
 #include "sandbox/command.h"
 #include "sandbox/environment.h"
 #include "sandbox/landlock.h"
+#include "sandbox/mask_link.h"
 #include "sandbox/mounts.h"
 #include "sandbox/netns.h"
 #include "sandbox/privileges.h"
@@ -45,10 +46,10 @@ static int leave_supervisor(struct init *init, struct err *err)
     for (int stream = 0; links->streams && stream <= STDERR_FILENO; stream++)
         if (dup2(links->streams[stream], stream) < 0)
             return err_sys(err, "set up descriptor %d", stream);
-    const int kept[] = {
-        links->supervisor, links->proxy,       links->lock,
-        links->host_root,  links->own_sockets, links->null_fd ? links->null_fd : -1
-    };
+    const int kept[] = { links->supervisor,  links->proxy,
+                         links->lock,        links->host_root,
+                         links->own_sockets, links->null_fd ? links->null_fd : -1,
+                         init->plan->masker };
     if (fd_close_others(kept, COUNT(kept)) < 0)
         return err_sys(err, "close the caller's descriptors");
     /* The end of process 1 ends them all. Any other init stays, to end them itself. If the
@@ -164,6 +165,11 @@ static int lend_sockets(struct init *init, struct err *err)
     return netns_lend_sockets(&init->network, err);
 }
 
+static int await_bundles(struct init *init, struct err *err)
+{
+    return mask_link_await(init->plan, err);
+}
+
 static const struct step {
     int (*apply)(struct init *, struct err *);
     bool needs_namespaces;
@@ -184,6 +190,7 @@ static const struct step {
     { apply_landlock, false, LACK_BROKER },
     { start_broker, false, 0 },
     { lend_sockets, true, 0 },
+    { await_bundles, false, 0 },
 };
 
 _Noreturn static void fail(const struct init *init, const struct err *err, int status,

@@ -24,12 +24,11 @@ static const char *const *masked_variables(struct arena *arena, const struct mas
     return env.items;
 }
 
-static int receive_outcomes(struct mask_link *link, int channel, struct masking_outcomes *out,
-                            struct err *err)
+static int receive_outcomes(struct mask_link *link, struct masking_outcomes *out, struct err *err)
 {
     struct message reply;
     struct message_space space;
-    if (message_receive(channel, &reply, &space) <= 0)
+    if (message_receive(link->channel, &reply, &space) <= 0)
         return err_set(err, EPIPE, "cordon-mask gave no answer within its limit of %d seconds",
                        MASKING_SECONDS_MAX);
     if (reply.type != MSG_MASKED)
@@ -47,14 +46,16 @@ static int run_helper(struct mask_link *link, struct masking_outcomes *out, stru
     int ends[2];
     if (file < 0 || message_pair(ends, err) < 0)
         return err_result(err);
-    AUTO_FD int ours = ends[0], theirs = ends[1];
-    if (message_send(ours, &(struct message){ MSG_MASK, .fds = { file }, .fd_count = 1 }) < 0)
+    link->channel = ends[0];
+    AUTO_FD int theirs = ends[1];
+    if (message_send(link->channel, &(struct message){ MSG_MASK, .fds = { file }, .fd_count = 1 }) <
+        0)
         return err_sys(err, "send cordon-mask its job");
     if (helper_spawn("cordon-mask", theirs, masked_variables(&link->arena, &job.masks), &link->pid,
                      err) < 0)
         return err_result(err);
     fd_drop(&theirs);
-    return receive_outcomes(link, ours, out, err);
+    return receive_outcomes(link, out, err);
 }
 
 static void expose_file(struct mask_link *link, const struct mask_rule *mask)
@@ -95,11 +96,11 @@ static void show_trust_dir(struct mask_link *link)
     trust_dir_add_variables(&link->trust, &link->arena, &link->variables);
 }
 
-int mask_link_start(struct mask_link *link, const struct sandbox_request *request, int runtime,
+int mask_link_start(struct mask_link *link, const struct sandbox_request *request,
                     struct report *report, struct err *err)
 {
     *link = (struct mask_link){
-        .policy = *request->policy, .request = *request, .vault = -1, .trust.fd = -1
+        .policy = *request->policy, .request = *request, .vault = -1, .channel = -1, .trust.fd = -1
     };
     link->request.policy = &link->policy;
     const struct mask_rules *masks = &link->policy.credentials.masks;
@@ -108,8 +109,7 @@ int mask_link_start(struct mask_link *link, const struct sandbox_request *reques
         return 0;
 
     struct masking_outcomes outcomes = { 0 };
-    if ((terminates &&
-         trust_dir_make(&link->trust, &link->arena, &link->policy.places, runtime, err) < 0) ||
+    if ((terminates && trust_dir_make(&link->trust, &link->arena, &link->policy.places, err) < 0) ||
         run_helper(link, &outcomes, err) < 0)
         return err_result(err);
     for (size_t i = 0; i < outcomes.len && i < masks->len; i++) {
@@ -129,6 +129,7 @@ void mask_link_end(struct mask_link *link)
         TEMP_FAILURE_RETRY(waitpid(link->pid, NULL, 0));
     trust_dir_remove(&link->trust);
     fd_drop(&link->vault);
+    fd_drop(&link->channel);
     arena_free(&link->arena);
 }
 
@@ -155,6 +156,7 @@ static void set_variable(struct plan *plan, const char *assignment)
 void mask_link_plan(const struct mask_link *link, struct plan *plan)
 {
     plan->vault = link->vault;
+    plan->masker = link->channel;
     vec_each (assignment, &link->variables)
         set_variable(plan, *assignment);
     vec_each (file, &link->policy.credentials.stand_ins) {
@@ -164,4 +166,14 @@ void mask_link_plan(const struct mask_link *link, struct plan *plan)
         else
             plan->traits |= TRAIT_READS;
     }
+}
+
+int mask_link_await(const struct plan *plan, struct err *err)
+{
+    AUTO_FD int channel = plan->masker;
+    struct message failure;
+    struct message_space space;
+    if (channel >= 0 && message_receive(channel, &failure, &space) > 0)
+        return err_set(err, (int)failure.num[0], "%s", failure.text[0]);
+    return 0;
 }

@@ -13,6 +13,7 @@ struct mask_link {
     struct strings variables;       /* NAME=VALUE, in place of the caller's */
     struct sandbox_request request; /* the caller's, under `policy` */
     int vault;                      /* for the proxy; or -1 */
+    int channel;                    /* to cordon-mask; or -1 */
     pid_t pid; /* of cordon-mask, which is left to end while the sandbox starts */
     struct trust_dir trust;
 };
@@ -20,10 +21,12 @@ struct mask_link {
 #define AUTO_MASK_LINK __attribute__((cleanup(mask_link_end)))
 
 /* Costs nothing for a policy with no mask and no termination. `link` needs mask_link_end even
- * after a failure. `runtime` is places.runtime. */
-int mask_link_start(struct mask_link *link, const struct sandbox_request *request, int runtime,
+ * after a failure. */
+int mask_link_start(struct mask_link *link, const struct sandbox_request *request,
                     struct report *report, struct err *err);
 void mask_link_end(struct mask_link *link);
 
 /* Completes a plan that was made from link->request. */
 void mask_link_plan(const struct mask_link *link, struct plan *plan);
+/* In init, before the command starts: waits until cordon-mask has written the bundles. */
+int mask_link_await(const struct plan *plan, struct err *err);

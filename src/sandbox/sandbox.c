@@ -32,21 +32,18 @@ static enum tier best_tier(const struct sandbox_request *request, unsigned lacks
 }
 
 /* Returns the status, or a negative errno and perhaps what the host lacks. */
-static int attempt(const struct sandbox_request *request, enum tier tier, unsigned *lacks,
+static int attempt(const struct mask_link *masks, enum tier tier, unsigned *lacks,
                    struct confinement *confinement, struct report *report, struct err *err)
 {
+    const struct sandbox_request *request = &masks->request;
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_FD int runtime = scratch_prepare(&request->policy->places, err);
     __attribute__((cleanup(plan_undo))) struct plan plan = { 0 };
     struct outcome outcome;
-    if (runtime < 0)
-        return runtime;
-    AUTO_MASK_LINK struct mask_link masks;
-    if (mask_link_start(&masks, request, runtime, report, err) < 0 ||
-        plan_make(&arena, &masks.request, tier, *lacks, &plan, err) < 0 ||
+    if (runtime < 0 || plan_make(&arena, request, tier, *lacks, &plan, err) < 0 ||
         shortfall_check(&plan, err) < 0)
         return err_result(err);
-    mask_link_plan(&masks, &plan);
+    mask_link_plan(masks, &plan);
     int result = supervisor_run(&plan, request, runtime, report, &outcome, err);
     if (result < 0 && outcome.status == EXIT_CANNOT_START) {
         if (!(outcome.lack & ~*lacks))
@@ -74,6 +71,9 @@ static int no_tier(const struct sandbox_request *request, const struct confineme
 
 int sandbox_run(const struct sandbox_request *request, struct report *report, struct err *err)
 {
+    AUTO_MASK_LINK struct mask_link masks;
+    if (mask_link_start(&masks, request, report, err) < 0)
+        return err_result(err);
     AUTO_BUF struct buf causes = { 0 };
     struct confinement got = { 0 }, first = { 0 };
     unsigned lacks = 0, known;
@@ -81,7 +81,7 @@ int sandbox_run(const struct sandbox_request *request, struct report *report, st
     do {
         enum tier tier = best_tier(request, known = lacks);
         status = tier == TIER_AUTO ? no_tier(request, &first, buf_str(&causes), err)
-                                   : attempt(request, tier, &lacks, &got, report, err);
+                                   : attempt(&masks, tier, &lacks, &got, report, err);
         if (lacks != known)
             buf_printf(&causes, "%s%s", known ? "; " : "", err->text);
         if (lacks && !known)

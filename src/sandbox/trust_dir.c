@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "ipc/masking.h"
+#include "sandbox/scratch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,8 +37,11 @@ static void sweep(int runtime)
 }
 
 int trust_dir_make(struct trust_dir *out, struct arena *arena, const struct places *places,
-                   int runtime, struct err *err)
+                   struct err *err)
 {
+    AUTO_FD int runtime = scratch_prepare(places, err);
+    if (runtime < 0)
+        return runtime;
     if (mkdirat(runtime, PARENT, 0700) < 0)
         sweep(runtime);
     /* Until it is locked, another run's sweep can take it away. */

@@ -12,7 +12,7 @@ struct trust_dir {
 
 /* Also removes the directories of runs that were killed. */
 int trust_dir_make(struct trust_dir *out, struct arena *arena, const struct places *places,
-                   int runtime, struct err *err);
+                   struct err *err);
 /* Leaves it in place while another process holds a copy of the descriptor. */
 void trust_dir_remove(struct trust_dir *dir);
 

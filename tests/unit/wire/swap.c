@@ -1,0 +1,59 @@
+#include "wire/swap.h"
+#include "base/mem.h"
+#include "unit.h"
+
+#include <string.h>
+
+static struct swap pairs[] = { { "abab", "1" }, { "ab", "" }, { "bba", "abab" }, { "aaab", "3" } };
+static const struct swaps swaps = { pairs, COUNT(pairs), 0 };
+
+static void swap_naively(const char *text, struct buf *out)
+{
+    while (*text) {
+        const struct swap *best = NULL;
+        vec_each (swap, &swaps)
+            if (strncmp(text, swap->from, strlen(swap->from)) == 0 &&
+                (!best || strlen(swap->from) > strlen(best->from)))
+                best = swap;
+        buf_add(out, best ? best->to : text, best ? strlen(best->to) : 1);
+        text += best ? strlen(best->from) : 1;
+    }
+}
+
+TEST(the_result_does_not_depend_on_where_the_pieces_end)
+{
+    unsigned seed = 1;
+    for (int round = 0; round < 20000; round++) {
+        char text[25] = "";
+        for (size_t i = 0; i + 1 < sizeof text; i++)
+            text[i] = "aabbc"[rand_r(&seed) % 5];
+        AUTO_BUF struct buf expected = { 0 }, got = { 0 };
+        AUTO_SWAPPER struct swapper swapper = { .swaps = &swaps };
+        swap_naively(text, &expected);
+        for (size_t at = 0, len; text[at]; at += len) {
+            len = strnlen(text + at, (size_t)rand_r(&seed) % 7);
+            swapper_feed(&swapper, text + at, len, false, &got);
+        }
+        swapper_feed(&swapper, "", 0, true, &got);
+        assert_string_equal(buf_str(&got), buf_str(&expected));
+    }
+}
+
+TEST(only_what_could_begin_a_match_is_held_back)
+{
+    AUTO_BUF struct buf got = { 0 };
+    AUTO_SWAPPER struct swapper swapper = { .swaps = &swaps };
+    swapper_feed(&swapper, "cccaa", 5, false, &got);
+    assert_string_equal(got.data, "ccc");
+    swapper_feed(&swapper, "c", 1, false, &got);
+    assert_string_equal(got.data, "cccaac");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_result_does_not_depend_on_where_the_pieces_end),
+        cmocka_unit_test(only_what_could_begin_a_match_is_held_back),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
