@@ -12,6 +12,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+enum {
+    SEARCH_DEPTH_MAX = 200
+};
+
 struct git_files {
     struct git_redirects redirects;
 };
@@ -99,6 +103,8 @@ int git_files_install(const struct call *call, struct git_content *content, int 
                       const char *name, mode_t mode)
 {
     struct err err;
+    if (git_files_out_of_sight(content->path))
+        return refuse(call, content->path, "git obeys it, and a directory above it is shut");
     if (git_check(call, content, &err) < 0)
         return refuse(call, content->path, err.text);
     git_redirects_forget(redirects(call));
@@ -192,16 +198,40 @@ bool git_files_may_touch(const struct call *call, const struct place *place, mod
     return !git_paths_is_own(call_policy(call), path) && mode & S_IRUSR && !(mode & ~had & S_IWOTH);
 }
 
+/* When in doubt, yes. A directory that is shut already holds none. */
+static bool holds_repository(int dir, const char *name, int depth)
+{
+    if (faccessat(dir, name, X_OK, 0) < 0)
+        return errno != EACCES;
+    AUTO_DIR DIR *listing = depth < SEARCH_DEPTH_MAX ? dir_open(dir, name) : NULL;
+    if (!listing)
+        return depth == SEARCH_DEPTH_MAX || (errno != ENOTDIR && errno != ELOOP);
+    for (struct dirent *entry; (entry = dir_next(listing));)
+        if (strcasecmp(entry->d_name, ".git") == 0 ||
+            ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
+             holds_repository(dirfd(listing), entry->d_name, depth + 1)))
+            return true;
+    return false;
+}
+
 int git_files_judge_mode(const struct call *call, const struct place *place, mode_t mode)
 {
+    const struct policy *policy = call_policy(call);
     const char *path = place->path.data;
-    if (!S_ISDIR(place->st.st_mode) || !(place->st.st_mode & S_IXUSR) ||
-        !(place->st.st_mode & ~mode & (S_IRUSR | S_IXUSR)))
+    if (!S_ISDIR(place->st.st_mode) || !(place->st.st_mode & ~mode & (S_IRUSR | S_IXUSR)))
         return 0;
-    enum git_role role = git_paths_role(call_policy(call), path, true);
+    enum git_role role = git_paths_role(policy, path, true);
     bool hides = role != GIT_UNRELATED && role != GIT_DATA;
-    vec_each (rule, git_files_also_denied(call, path_join(call->arena, path, ".git")))
+    vec_each (rule, git_files_also_denied(call, path))
         hides = hides || (path_below(rule->base, path) && access(rule->base, F_OK) == 0);
+    if (!hides && !(mode & S_IXUSR) && git_paths_guarded(policy, path))
+        hides = holds_repository(place->object, ".", 0);
     return hides ? refuse(call, path, "it holds git's configuration or hooks, and must stay open")
                  : 0;
+}
+
+bool git_files_out_of_sight(const char *path)
+{
+    struct stat st;
+    return lstat(path, &st) < 0 && errno == EACCES;
 }

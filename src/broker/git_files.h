@@ -39,5 +39,7 @@ int git_files_arrive(const struct call *call, int dir, const char *name, const c
 bool git_files_may_remove(const struct call *call, int dir, const char *name, const char *path);
 bool git_files_may_touch(const struct call *call, const struct place *place, mode_t mode);
 
-/* Refuses a mode that would keep a later run from finding out what git's configuration names. */
+/* A descriptor still leads below a directory that is shut, but what git's configuration names
+ * there could not be found. So none is shut over a repository, and none gets in below one. */
+bool git_files_out_of_sight(const char *path);
 int git_files_judge_mode(const struct call *call, const struct place *place, mode_t mode);

@@ -1,6 +1,7 @@
 /* metadata: changes to a file that need no open for writing. Each is made on the pinned file. */
 #include "base/fd.h"
 #include "base/text.h"
+#include "broker/git_files.h"
 #include "broker/handlers.h"
 #include "broker/judge.h"
 
@@ -8,6 +9,7 @@
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/limits.h>
+#include <linux/posix_acl_xattr.h>
 #include <sys/ioctl.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -142,6 +144,17 @@ static int read_xattr_name(const struct call *call, char name[XATTR_NAME_MAX + 1
     return result == -ENAMETOOLONG ? -ERANGE : result;
 }
 
+/* An access list sets the mode too. Its first entry, after a header, has the owner's part. */
+static int judge_access_list(const struct call *call, const struct place *place, const char *name,
+                             const uint8_t *value, size_t size)
+{
+    size_t at =
+        sizeof(struct posix_acl_xattr_header) + offsetof(struct posix_acl_xattr_entry, e_perm);
+    if (!text_is(name, "system.posix_acl_access") || size <= at)
+        return 0;
+    return git_files_judge_mode(call, place, (mode_t)(value[at] << 6) & S_IRWXU);
+}
+
 int on_setxattr(const struct call *call)
 {
     char name[XATTR_NAME_MAX + 1];
@@ -154,6 +167,8 @@ int on_setxattr(const struct call *call)
     result = call_read(call, call->args[4], value, size);
     if (result == 0)
         result = prepare(call, ANYTHING, &place);
+    if (result == 0)
+        result = judge_access_list(call, &place, name, value, size);
     if (result < 0)
         return result;
     return outcome(setxattr(fd_name(place.object).text, name, value, size, (int)call->args[6]));

@@ -114,7 +114,9 @@ static bool concerns_git(const struct policy *policy, const char *from, const ch
 int tree_judge_move(const struct call *call, const struct place *from, const char *to)
 {
     struct move move = { call, to,
-                         .concerns_git = concerns_git(call_policy(call), from->path.data, to) };
+                         .concerns_git =
+                             concerns_git(call_policy(call), from->path.data, to) ||
+                             (S_ISDIR(from->st.st_mode) && git_files_out_of_sight(to)) };
     buf_puts(&move.from, from->path.data);
     buf_puts(&move.to, to);
     int result = judge_all(&move, from->dir, from->name, from->st.st_mode, 0);

@@ -15,6 +15,5 @@ struct git_dirs {
 /* Adds the second to the first, which may be NULL. */
 struct git_dirs git_pointer_dirs(struct arena *arena, const char *own);
 
-/* The directories that git would use for the checkout at `root`, whoever wrote the files.
- * If there are none, errno says why. */
+/* The directories that git would use for the checkout at `root`, whoever wrote the files. */
 struct git_dirs git_pointer_follow(struct arena *arena, const char *root);

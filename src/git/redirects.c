@@ -8,7 +8,6 @@
 #include "git/url.h"
 #include "policy/git_paths.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
 #include <sys/stat.h>
@@ -271,11 +270,6 @@ static void look_for_repository(struct git_redirects *r, const char *root)
     if (text_is(root, git_redirects_root(r->policy)) || text_is(root, r->policy->places.project))
         return;
     struct git_dirs dirs = git_pointer_follow(&r->arena, root);
-    /* A descriptor still leads below a directory that has been shut. */
-    if (!dirs.own && errno == EACCES && !path_below(r->policy->places.project, root)) {
-        deny(r, root, "*", "a directory above it is shut, so git's hooks cannot be found");
-        r->provisional = true;
-    }
     if (!dirs.own)
         return;
     size_t before = r->rules.len;
@@ -327,7 +321,7 @@ const struct path_rules *git_redirects_of(struct git_redirects *r, const char *r
 
 const struct path_rules *git_redirects_for(struct git_redirects *r, const char *path)
 {
-    if (r->seen.cap > SEEN_MAX || r->provisional)
+    if (r->seen.cap > SEEN_MAX)
         git_redirects_forget(r);
     if (!r->loaded) {
         r->loaded = true;

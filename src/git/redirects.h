@@ -13,7 +13,6 @@ struct git_redirects {
     const struct git_redirects *earlier; /* what was read before the sandbox hid any file */
     struct arena arena;
     bool loaded;
-    bool provisional; /* a directory was shut, and is tried again at the next question */
     struct path_rules rules;
     struct strings shared_hooks; /* relative hooksPath values that hold in every repository */
     struct {

@@ -168,11 +168,13 @@ def test_the_users_keys_and_hooks_cannot_be_removed(repo):
 
 def test_configuration_cannot_be_hidden_from_the_next_command(repo):
     repo.host("git init -q a/b/n; git -C a/b/n config core.hooksPath h; mkdir a/b/n/h")
-    for line in ("chmod 0 .git", "chmod 0 .git/config", "chmod 0 a/b/n/.git", "chmod 0 a/b/n",
-                 "cd a/b/n/h; chmod 0 ~/proj/a; touch pre-commit"):
-        repo.refused(line)
-    repo.ok("chmod 755 a; chmod 700 .git; mkdir d; chmod 0 d; chmod 700 d; touch a/b/n/f d/f")
-    assert not repo.exists("a/b/n/h/pre-commit")
+    shut = "02000000" + "".join(f"{tag}000000ffffffff" for tag in ("01", "04", "20"))
+    for line in ("chmod 0 .git", "chmod 0 .git/config", "chmod 0 a/b/n/.git", "chmod 0 a",
+                 python(f"os.setxattr('.git', 'system.posix_acl_access', bytes.fromhex('{shut}'))"),
+                 "mkdir -p s/t; cd s/t; chmod 0 ..; mv ~/proj/a/b/n ."):
+        assert repo.refused(line).denials
+    repo.ok("set -e; chmod 700 .git a s; cd s/t; chmod 0 ..; mkdir d; mv d e; chmod 700 ..")
+    assert repo.exists("a/b/n/h") and repo.exists("s/t/e")
 
 
 def test_hooks_that_a_hidden_configuration_names_are_protected(repo):
