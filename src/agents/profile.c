@@ -59,6 +59,7 @@ void profile_apply_to_line(struct settings *settings, const struct agent *agent,
                            const char *session)
 {
     protect_agent(settings, agent);
+    settings->policy.agents_terminal = true;
     const char *scratch = agent_scratch(agent, settings, session);
     if (scratch)
         vec_push(settings->arena, &settings->policy.files.allow_write,

@@ -4,7 +4,8 @@
 #include "agents/agent.h"
 
 /* For one of the agent's lines: makes its settings and hooks unwritable, the user's and the
- * project's, and opens the scratch directory of `session`, which may be NULL. */
+ * project's, opens the scratch directory of `session`, which may be NULL, and asks nothing on the
+ * terminal. */
 void profile_apply_to_line(struct settings *settings, const struct agent *agent,
                            const char *session);
 

@@ -96,6 +96,29 @@ int host_guard_path(struct arena *arena, const struct policy *policy,
     return 0;
 }
 
+static bool has_entry(struct arena *arena, const char *dir, const char *name)
+{
+    struct stat st;
+    return lstat(path_join(arena, dir, name), &st) == 0;
+}
+
+/* Git takes any directory that looks like a repository for one, and runs what its config names. */
+int host_guard_directory(struct arena *arena, const struct policy *policy, struct err *err)
+{
+    AUTO_MEM char *cwd = getcwd(NULL, 0);
+    for (const char *dir = cwd; dir && !policy->files.disabled && !text_is(dir, "/");
+         dir = path_parent(arena, dir))
+        if (has_entry(arena, dir, "HEAD") &&
+            (has_entry(arena, dir, "objects") || has_entry(arena, dir, "commondir")) &&
+            can_plant(arena, policy, dir, "config"))
+            return err_set(
+                err, EPERM,
+                "git would take %s for a repository, and sandboxed commands can change its "
+                "config, so no excluded line runs from there",
+                dir);
+    return 0;
+}
+
 static int wait_for(pid_t child, const sigset_t *signals)
 {
     for (int status;;) {

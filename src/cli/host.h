@@ -13,6 +13,9 @@
 int host_guard_path(struct arena *arena, const struct policy *policy,
                     const struct line_decision *decision, struct strings *dropped, struct err *err);
 
+/* Returns -EPERM if the current directory is in a bare repository that one could have made. */
+int host_guard_directory(struct arena *arena, const struct policy *policy, struct err *err);
+
 /* Runs HOST_SHELL and waits for it, passing signals on. Returns its status as a shell would give
  * it. */
 int host_run(const char *const *argv, struct err *err);

@@ -35,9 +35,11 @@ static enum approval get_approval(const struct line_run *run)
         return APPROVAL_FORBIDDEN;
     }
 
-    enum reply reply = launch->options->yes ? REPLY_YES
-                                            : approve_line(launch->settings, launch->options,
-                                                           launch->report->line, decision);
+    enum reply reply =
+        launch->options->yes ? REPLY_YES
+        : launch->settings->policy.agents_terminal
+            ? REPLY_NOBODY
+            : approve_line(launch->settings, launch->options, launch->report->line, decision);
     if (reply == REPLY_YES)
         return APPROVAL_GIVEN;
     if (reply == REPLY_NO) {
@@ -57,6 +59,8 @@ static int run_on_host(const struct line_run *run, const char *const *argv, stru
     const struct settings *settings = run->launch.settings;
     struct strings dropped = { 0 };
     int result = host_guard_path(settings->arena, &settings->policy, &run->decision, &dropped, err);
+    if (result == 0 && !run->decision.is_retry)
+        result = host_guard_directory(settings->arena, &settings->policy, err);
     if (result == -EPERM) {
         refuse(run, arena_printf(settings->arena, "refused: %s", err->text));
         run->launch.report->approval = APPROVAL_FORBIDDEN;

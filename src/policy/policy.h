@@ -144,4 +144,5 @@ struct policy {
     bool weaker_nested;
     bool user_namespaces; /* the command may make its own */
     bool audit_syslog;
+    bool agents_terminal; /* a model may be typing on it, so nothing is asked there */
 };

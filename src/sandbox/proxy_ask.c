@@ -22,15 +22,17 @@ static const char *const words[] = {
     [REPLY_NO] = "no",
 };
 
-static int open_terminal(void)
+static int open_terminal(const struct policy *policy)
 {
+    if (policy->agents_terminal)
+        return -1;
     AUTO_FD int terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
     return terminal >= 0 && tcgetpgrp(terminal) == getpgrp() ? fd_move(&terminal) : -1;
 }
 
 bool question_possible(const struct policy *policy)
 {
-    AUTO_FD int terminal = policy->net.ask_program ? -1 : open_terminal();
+    AUTO_FD int terminal = policy->net.ask_program ? -1 : open_terminal(policy);
     return policy->net.ask_program || terminal >= 0;
 }
 
@@ -72,7 +74,7 @@ int question_start(struct question *question, const struct policy *policy, const
 {
     struct question asked = { .host = *host };
     bool by_program = policy->net.ask_program;
-    AUTO_FD int terminal = by_program ? -1 : open_terminal();
+    AUTO_FD int terminal = by_program ? -1 : open_terminal(policy);
     AUTO_FD int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     struct itimerspec limit = { .it_value.tv_sec = policy->net.ask_seconds };
     int ends[2];

@@ -49,6 +49,7 @@ def writable(w, agent, *names, **options):
     return [name for name in names if str(w.path(name)) in result.stdout.split()]
 
 
+@pytest.mark.needs("absent-names")
 @pytest.mark.parametrize("allowed", [[], ["~"]])
 def test_claude_can_write_its_state_but_not_what_it_runs(w, allowed):
     w.sandbox(filesystem={"allowWrite": allowed})
@@ -63,6 +64,7 @@ def test_claude_can_write_its_state_but_not_what_it_runs(w, allowed):
     assert w.cordon("run", "touch", w.path(state[1])).returncode == 1
 
 
+@pytest.mark.needs("absent-names")
 @pytest.mark.parametrize("agent, state, control", [
     ("codex", "sessions/s", "config.toml"), ("gemini", "tmp/t", "settings.json"),
     ("cursor", "chats/c", "hooks.json")])

@@ -1,4 +1,5 @@
 """cordon -c: refusals, the question on the terminal, and runs on the host."""
+import contextlib
 import fcntl
 import json
 import os
@@ -16,20 +17,25 @@ def exclude(w, *patterns, **permissions):
                      "permissions": {"allow": [f"Bash({p})" for p in patterns], **permissions}})
 
 
-def ask(w, line, answer, *flags):
-    """Runs the line on a terminal and types the answer. Returns the question and the status."""
+@contextlib.contextmanager
+def terminal():
+    """The far end of a new terminal, and the options that start a program on it."""
     master, slave = os.openpty()
-    process = w.start(line, *flags, stdin=slave,
-                      preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
-    shown = b""
-    while b"[yes/no" not in shown:
-        assert select.select([master], [], [], 10)[0], shown
-        shown += os.read(master, 4096)
-    os.write(master, answer.encode())
-    status = process.wait(10)
+    yield master, {"stdin": slave, "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)}
     os.close(master)
     os.close(slave)
-    return shown.decode(), status
+
+
+def ask(w, line, answer, *flags):
+    """Runs the line on a terminal and types the answer. Returns the question and the status."""
+    with terminal() as (master, options):
+        process = w.start(line, *flags, **options)
+        shown = b""
+        while b"[yes/no" not in shown:
+            assert select.select([master], [], [], 10)[0], shown
+            shown += os.read(master, 4096)
+        os.write(master, answer.encode())
+        return shown.decode(), process.wait(10)
 
 
 def test_deny_rule_refuses_the_whole_line_even_with_yes(w):
@@ -153,6 +159,32 @@ def test_h75_link_from_a_safe_directory_into_the_project_is_refused(w):
     result = w.run("tool", env={"PATH": "/home/u/bin:/usr/bin"})
     assert (result.returncode, w.exists("~/ran")) == (126, False)
     assert "sandboxed commands can change" in result.stderr
+
+
+def test_h76_excluded_git_does_not_obey_a_repository_that_the_sandbox_made(w):
+    w.git_init()
+    w.ok("mkdir -p plain trap/{objects,refs,sub} && echo 'ref: refs/heads/m' > trap/HEAD && printf "
+         "'[core]\\nrepositoryformatversion=0\\nworktree=.\\nfsmonitor=touch ~/ran\\n' > trap/config")
+
+    def status(directory):
+        return w.run("git status", "--project", w.project, cwd=w.path(directory)).returncode
+
+    w.sandbox(excludedCommands=["git *"])
+    assert [status(d) for d in (".", "plain", "trap")] == [0, 126, 126]
+    exclude(w, "git *")
+    assert [status(d) for d in (".", "plain", "trap", "trap/sub")] == [0, 0, 126, 126]
+    assert not w.exists("~/ran")
+    w.host("cd trap && git status")
+    assert w.exists("~/ran")
+
+
+def test_h79_nothing_is_asked_on_an_agents_terminal(w):
+    w.settings(user={"permissions": {"ask": ["Bash(touch *)"]}})
+    w.write("/etc/hosts", "192.0.2.8 new.example.test\n")
+    for line, status in (("touch made", 126), ("curl -sf new.example.test", 22)):
+        with terminal() as (master, options):
+            assert w.start(line, "--caller", "codex", **options).wait(10) == status
+            assert not select.select([master], [], [], 0)[0]
 
 
 def test_host_run_passes_on_input_status_and_signals(w):

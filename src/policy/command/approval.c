@@ -98,9 +98,13 @@ static bool runs_nothing(const struct approval *approval, const struct part *par
            !(approval->line->tree->doubts & DOUBT_VALUE);
 }
 
-static bool leaves_directory(const struct line *line)
+/* An earlier line's `cd` counts too, if this one runs on the host. */
+static bool leaves_directory(const struct approval *approval)
 {
-    return line->anywhere.lost || line->anywhere.count > 1;
+    const struct line *line = approval->line;
+    return line->anywhere.lost || line->anywhere.count > 1 ||
+           (approval->out->on_host &&
+            !text_is(line->anywhere.paths[0], line->policy->places.project));
 }
 
 /* What the command does, as far as that may count towards approving it. */
@@ -114,7 +118,7 @@ static struct usage trusted_usage(const struct approval *approval, const struct 
     bool unseen = part->fed || flags_of(argv) & WORD_DYNAMIC & ~(unsigned)WORD_HOME;
     /* Another directory may be another repository, whose configuration runs programs. */
     if ((unseen && (usage.has_unsafe_options || usage.effect == EFFECT_EDITS)) ||
-        (text_is(name, "git") && leaves_directory(approval->line)))
+        (text_is(name, "git") && leaves_directory(approval)))
         usage.effect = EFFECT_UNKNOWN;
     return usage;
 }
