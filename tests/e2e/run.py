@@ -11,6 +11,7 @@ With --as-user, root first becomes an ordinary user. --tier runs every sandbox i
 import argparse
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -47,6 +48,10 @@ def run_suite(scratch, options, pytest_arguments):
     os.environ.update(kept, PATH="/usr/bin:/bin:/usr/sbin:/sbin", LANG="C.UTF-8")
     os.environ.update(CORDON_TEST_TIER=options.tier, CORDON_TEST_ABI=options.landlock_abi)
     os.umask(0o022)
+    # A background job ignores these, and so would every program that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
     os.chdir(namespaces.TREES / "source/tests/e2e")
     sys.path[0] = os.getcwd()
     sys.dont_write_bytecode = True
