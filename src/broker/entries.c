@@ -33,8 +33,10 @@ static int prepare(const struct call *call, struct place *place, struct write_qu
 int on_mkdir(const struct call *call)
 {
     AUTO_PLACE(place);
-    int result =
-        prepare(call, &place, (struct write_query){ .change = CHANGE_MAKE_DIR, .is_dir = true });
+    int result = prepare(call, &place,
+                         (struct write_query){ .change = CHANGE_MAKE_DIR,
+                                               .is_dir = true,
+                                               .is_private = !(call->args[2] & 077) });
     if (result < 0)
         return result;
     return mkdirat(place.dir, place.typed, (mode_t)call->args[2]) < 0 ? -errno : 0;

@@ -11,15 +11,22 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
-int judge_report(const struct call *call, const char *operation, const char *path,
-                 const struct decision *decision, int error)
+static void report(const struct call *call, const char *operation, const char *path,
+                   const struct decision *decision, enum entry_kind kind)
 {
-    struct denial denial =
-        denial_for_path(call->arena, &call_policy(call)->places, operation, path, decision);
+    const struct places *places = &call_policy(call)->places;
+    struct denial denial = denial_for_path(call->arena, places, operation, path, decision);
+    denial_refit(call->arena, places, &denial, kind);
     bool is_protected = decision->rule && !decision->rule->file && text_is(operation, "write");
     const char *advice = is_protected ? git_files_advice(call, path) : NULL;
     denial.fix = advice ? advice : denial.fix;
     call_report(call, &denial);
+}
+
+int judge_report(const struct call *call, const char *operation, const char *path,
+                 const struct decision *decision, int error)
+{
+    report(call, operation, path, decision, ENTRY_PLAIN);
     return error;
 }
 
@@ -65,12 +72,22 @@ struct decision judge_decide(const struct call *call, struct write_query query)
     return foreign ? (struct decision){ VERDICT_DENY, NULL, foreign, false } : decision;
 }
 
+static enum entry_kind kind_of(const struct write_query *query)
+{
+    if (query->is_link || query->change == CHANGE_SYMLINK)
+        return ENTRY_LINK;
+    if (query->change == CHANGE_MAKE_DIR)
+        return query->is_private ? ENTRY_PRIVATE_DIR : ENTRY_DIR;
+    return query->is_private ? ENTRY_PRIVATE : ENTRY_PLAIN;
+}
+
 int judge_query(const struct call *call, struct write_query query)
 {
     struct decision decision = judge_decide(call, query);
-    return decision.verdict == VERDICT_ALLOW
-               ? 0
-               : judge_report(call, "write", query.path, &decision, -EROFS);
+    if (decision.verdict == VERDICT_ALLOW)
+        return 0;
+    report(call, "write", query.path, &decision, kind_of(&query));
+    return -EROFS;
 }
 
 int judge_entry(const struct call *call, const struct place *place, enum change change, bool is_dir)
@@ -80,8 +97,10 @@ int judge_entry(const struct call *call, const struct place *place, enum change 
     const char *path = place->path.data;
     bool vetted =
         change == CHANGE_REMOVE && git_files_may_remove(call, place->dir, place->name, path);
-    return judge_query(
-        call, (struct write_query){ path, change, .is_dir = is_dir, .git_vetted = vetted });
+    return judge_query(call,
+                       (struct write_query){ path, change, .is_dir = is_dir,
+                                             .is_link = place->exists && S_ISLNK(place->st.st_mode),
+                                             .git_vetted = vetted });
 }
 
 /* Only /proc is judged as procfs, so another mount of it could lead to the broker's memory. */

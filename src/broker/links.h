@@ -5,4 +5,4 @@
 
 /* Refuses a link in a hidden directory, as a mount would. Otherwise the deny patterns that reach
  * the link hold where it leads, for the rest of the call. */
-int links_pass(const struct call *call, const char *dir, const char *name);
+bool links_pass(const struct call *call, const char *dir, const char *name);

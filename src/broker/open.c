@@ -54,7 +54,9 @@ static int create(const struct call *call, const struct place *place, const stru
         return -errno;
     if (nameless) /* judged by its directory, and again if it is given a name */
         path = path_join(call->arena, path, "#tmpfile");
-    int result = judge_query(call, (struct write_query){ .path = path, .change = CHANGE_FILE });
+    bool is_private = nameless || (how->flags & O_EXCL && !(how->mode & 077));
+    int result =
+        judge_query(call, (struct write_query){ path, CHANGE_FILE, .is_private = is_private });
     if (result == 0)
         result = judge_mode(call, place, how->mode, 0);
     if (result == 0)

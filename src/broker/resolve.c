@@ -152,10 +152,13 @@ static int follow_link(struct walk *walk, const char *name)
     if (in_proc && !text_is(place->path.data, "/proc"))
         return follow_magic_link(walk, name);
 
+    if (!in_proc && !links_pass(walk->call, place->path.data, name)) {
+        walk->rest = name; /* so that the denial names the link */
+        return -EACCES;
+    }
+
     char target[PATH_MAX];
-    int result = in_proc ? 0 : links_pass(walk->call, place->path.data, name);
-    if (result == 0)
-        result = read_link(walk, name, in_proc, target);
+    int result = read_link(walk, name, in_proc, target);
     if (result == 0)
         walk->rest = arena_printf(walk->call->arena, "%s%s", target, walk->rest);
     return result;

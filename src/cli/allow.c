@@ -44,10 +44,16 @@ static const char *path_entry(const struct settings *settings, const char *path,
     buf_puts(&entry, in_home ? "~/" : "");
     bool in_pattern = false;
     for (const char *at = rest; *at; at++) {
+        uint32_t point;
+        size_t size = text_decode(at, strlen(at), &point);
         /* A backslash quotes from the first component that has a wildcard. */
         if (at == rest || at[-1] == '/')
             in_pattern |= strcspn(at, "*?[") < strcspn(at, "/");
-        if (!glob && strchr("*?[", *at))
+        if (size != 1) {
+            /* JSON cannot hold a byte that is not UTF-8, but a wildcard matches one. */
+            buf_add(&entry, size ? at : "?", size ? size : 1);
+            at += size ? size - 1 : 0;
+        } else if (!glob && strchr("*?[", *at))
             buf_printf(&entry, "[%c]", *at);
         else
             buf_add(&entry, *at == '\\' ? "\\\\" : at, *at == '\\' && in_pattern && !glob ? 2 : 1);

@@ -16,6 +16,8 @@ struct write_query {
     const char *path;
     enum change change;
     bool is_dir;
+    bool is_link;            /* for CHANGE_REMOVE */
+    bool is_private;         /* it must be new, and only its owner may use it */
     const char *link_target; /* for CHANGE_SYMLINK */
     bool folds;              /* the filesystem takes names that differ in case for one name */
     bool git_vetted;         /* the caller has checked this change to a git control file */

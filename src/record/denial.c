@@ -5,6 +5,8 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#include <ctype.h>
+
 static const char *describe_source(struct arena *arena, const struct places *places,
                                    const struct origin *rule)
 {
@@ -72,6 +74,45 @@ struct denial denial_for_path(struct arena *arena, const struct places *places,
     AUTO_BUF struct buf value = { 0 };
     path_abbreviate(&value, grant, NULL, text_is(grant, places->home) ? NULL : places->home);
     return denial_describe(arena, places, operation, path, decision, kind, buf_str(&value));
+}
+
+/* Directories in which every tool keeps something, and the home directory with all above it. */
+static bool is_shared(const struct places *places, const char *dir)
+{
+    const char *in_home = path_below(dir, places->home);
+    return path_below(places->home, dir) ||
+           (in_home && text_among(in_home, ".cache .config .local .local/share .local/state"));
+}
+
+/* Six or more letters and digits, mixed as no word is. */
+static bool looks_random(const char *name)
+{
+    size_t run = 0;
+    bool mixed = false;
+    for (const unsigned char *at = (const void *)name; *at && !(mixed && run >= 6); at++) {
+        run = isalnum(*at) || *at == '_' ? run + 1 : 0;
+        mixed = run > 1 && (mixed || isupper(*at) || (isalpha(*at) && isdigit(at[-1])));
+    }
+    return (mixed && run >= 6) || strstr(name, "tmp");
+}
+
+void denial_refit(struct arena *arena, const struct places *places, struct denial *denial,
+                  enum entry_kind kind)
+{
+    const char *path = denial->target, *parent = path_parent(arena, path);
+    bool is_private = kind == ENTRY_PRIVATE || kind == ENTRY_PRIVATE_DIR;
+    if (!text_after(denial->fix, "cordon allow write "))
+        return;
+    if (kind >= ENTRY_DIR && is_shared(places, path)) {
+        denial->fix =
+            "many tools share this directory: make it outside the sandbox, then try again";
+    } else if (kind == ENTRY_LINK || (is_private && looks_random(path_leaf(path)))) {
+        const struct decision liftable = { VERDICT_DENY, NULL, denial->rule, true };
+        denial->fix = is_shared(places, parent)
+                          ? "only a grant of its whole directory lifts this; make the change "
+                            "outside the sandbox"
+                          : denial_for_path(arena, places, "write", parent, &liftable).fix;
+    }
 }
 
 struct denial denial_for_host(struct arena *arena, const struct places *places,

@@ -27,7 +27,20 @@ struct denial denial_for_path(struct arena *arena, const struct places *places,
                               const char *operation, const char *path,
                               const struct decision *decision);
 
-/* The same for "connect" to a host. Port 0 is a name lookup. */
+/* What was to be made or removed at a path, where a grant of that path is not the fix. */
+enum entry_kind {
+    ENTRY_PLAIN,
+    ENTRY_LINK,    /* a grant of its name would be one of its target */
+    ENTRY_PRIVATE, /* made afresh for its owner alone, as temporary files are */
+    ENTRY_DIR,
+    ENTRY_PRIVATE_DIR,
+};
+
+/* Replaces the fix of a refused write if it would not work, or would open far more. */
+void denial_refit(struct arena *arena, const struct places *places, struct denial *denial,
+                  enum entry_kind kind);
+
+/* The words for "connect" to a host. Port 0 is a name lookup. */
 struct denial denial_for_host(struct arena *arena, const struct places *places,
                               const struct host *host, uint16_t port,
                               const struct decision *decision);

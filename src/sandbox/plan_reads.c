@@ -85,6 +85,9 @@ static bool takes_mask(struct survey *survey, const char *path, const struct sta
     const struct places *places = &plan->policy.places;
     if (!plan_has(plan, TRAIT_BROKER))
         return true;
+    /* The broker itself works through /proc. */
+    if (path_below(path, "/proc"))
+        return !use_broker(plan);
     /* A mount covers one name, and the broker knows the inode. */
     if (!S_ISDIR(st->st_mode) && st->st_nlink > 1)
         use_broker(plan);

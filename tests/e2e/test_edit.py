@@ -165,3 +165,21 @@ def test_mode_switches_both_ways(w):
     w.query("mode", "auto-allow")
     assert w.query("mode", "strict", "off")["scope"] == "user"
     assert w.query("mode") == {"mode": "auto-allow", "strict": False}
+
+
+@pytest.mark.parametrize("existing", [False, True])
+def test_no_change_can_be_made_from_inside(w, existing):
+    w.settings(cli={"sandbox": {"filesystem": {"allowWrite": ["~"]}}})
+    w.write("~/.netrc", "password x")
+    if existing:
+        w.settings(local={}, project={}, user={})
+    elif "absent-names" in w.lost:
+        pytest.skip("this tier finds a new settings file only afterwards")
+    changes = ["allow write /srv", "allow domain a.test --scope user", "mode regular", "trust",
+               "allow command 'sh *'", "init --yes"]
+    before = w.query("status")
+    for change in changes:
+        assert "from inside the sandbox" in w.ok(f"! {CORDON} {change} 2>&1"), change
+    assert w.query("status") == before
+    assert not w.exists("~/.local/state/cordon/trust")
+    w.ok(f"{CORDON} status")

@@ -16,8 +16,7 @@ void lint_add(struct lint *lint, struct finding finding)
     vec_each (known, &lint->findings) {
         if (!joins || !text_is(known->code, finding.code) || known->is_error != finding.is_error ||
             !same_text(known->origin.file, finding.origin.file) ||
-            (!same_text(known->origin.key, finding.origin.key) &&
-             !text_is(finding.code, "root-glob")))
+            !same_text(known->origin.key, finding.origin.key))
             continue;
         const char *last =
             known->others.len ? known->others.items[known->others.len - 1] : known->origin.text;

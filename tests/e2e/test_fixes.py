@@ -1,0 +1,89 @@
+"""The fix that a real denial prints lifts that denial, and not its neighbour."""
+import re
+import socket
+
+import pytest
+from world import CORDON
+
+pytestmark = pytest.mark.needs("file-reports")
+
+
+def check_fix(w, line, neighbour, *flags):
+    """Pastes the fix from standard error, as a person would."""
+    fixes = re.findall("to allow: (.*)", w.refused(line, *flags).stderr)
+    assert len(set(fixes)) == 1, fixes
+    w.host(fixes[0], env={"PATH": f"{CORDON.parent}:/usr/bin:/bin"})
+    result = w.run(line, *flags)
+    assert (result.returncode, result.denials) == (0, []), result.stderr
+    w.refused(neighbour, *flags)
+
+
+@pytest.mark.parametrize("line, neighbour", [
+    ("echo x > ~/new", "echo x > ~/new2"),
+    ("echo x >> /srv/d/old", "echo x > /srv/d/new"),
+    ("mkdir -p ~/a/b/c && touch ~/a/b/c/d", "mkdir ~/b"),
+    ("mkdir -p ~/.cache/tool/v1 && touch ~/.cache/tool/v1/a", "mkdir ~/.cache/other"),
+    ("install -m 600 /dev/null /srv/d/key", "touch /srv/d/new"),
+    ("chmod 600 /srv/d/old", "chmod 700 /srv/d"),
+    ("rm /srv/d/old", "touch /srv/d/new"),
+    ("touch a && mv a /srv/d/new", "touch /srv/d/old"),
+    ("echo x > /srv/d/link", "echo x > /srv/d/new"),
+    ("rm /srv/d/link", "echo x > /srv/target"),
+    ("ln -s old /srv/d/new", "touch /srv/new"),
+    ("mktemp -d -p /srv/d", "touch /srv/new"),
+    ("mktemp /srv/d/" + "X" * 40, "touch /srv/new"),
+    ("touch '/srv/*'", "touch /srv/a"),
+    (r"touch $'/srv/it\'s $(a) \\b\n\e[0m'", "touch /srv/a"),
+    ("touch '/srv/é[1] '", "touch '/srv/é1 '"),
+    (r"touch $'/srv/d/caf\xe9'", "touch /srv/a"),
+], ids=range(17))
+def test_fix_for_a_write(w, line, neighbour):
+    w.write("/srv/d/old")
+    w.path("/srv/d/link").symlink_to(w.write("/srv/target"))
+    check_fix(w, line, neighbour, "--yes")
+
+
+@pytest.mark.parametrize("line", [
+    "cat ~/private/a", "cat ~/private/link", "echo x >> ~/private/a"])
+def test_fix_inside_a_hidden_tree(w, line):
+    w.sandbox(filesystem={"denyRead": ["~/private"], "allowWrite": ["~/private"]})
+    for name in ("a", "b", "d/c"):
+        w.write(f"~/private/{name}")
+    w.path("~/private/link").symlink_to(w.write("/srv/target"))
+    check_fix(w, line, "cat ~/private/b", "--trace")
+
+
+@pytest.mark.parametrize("url, neighbour", [
+    ("http://a.example.test", "http://b.example.test"),
+    ("--noproxy '*' http://a.example.test", "http://sub.a.example.test"),
+    ("http://a.example.test:8080", "http://a.example.test"),
+    ("http://198.51.100.7:8080", "http://198.51.100.8:8080"),
+    ("http://localhost:8080", "http://localhost:8081"),
+], ids=range(5))
+def test_fix_for_a_host(w, net, url, neighbour):
+    net.http()
+    net.http(8080)
+    for address in ("198.51.100.7", "127.0.0.1"):
+        net.http(8080, address=address)
+    net.http(8081, address="127.0.0.1")
+    check_fix(w, f"curl -sf {url}", f"curl -sf {neighbour}")
+
+
+def test_fix_for_a_socket(w):
+    connect = "perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(shift) or die'"
+    with socket.socket(socket.AF_UNIX) as a, socket.socket(socket.AF_UNIX) as b:
+        for listener, path in ((a, "/srv/a.sock"), (b, "/srv/b.sock")):
+            listener.bind(path)
+            listener.listen()
+        check_fix(w, f"{connect} /srv/a.sock", f"{connect} /srv/b.sock")
+
+
+@pytest.mark.parametrize("line", [
+    "touch .mcp.json", "touch gen/a", "cat key", "mkdir -p ~/.config/tool", "mktemp -p ~",
+    "ln -s a ~/b"])
+def test_denial_that_no_narrow_grant_lifts_offers_no_command(w, line):
+    w.write("gen/old")
+    w.write("key")
+    w.sandbox(filesystem={"denyWrite": ["~/proj/gen"], "denyRead": ["~/proj/key"]})
+    [denial] = w.refused(line, "--trace").denials
+    assert denial["fix"] and not denial["fix"].startswith("cordon ")
