@@ -97,7 +97,7 @@ int inet_connect(struct socket_call *request)
     result = earlier_attempt(request->socket);
     if (result < 0)
         return result;
-    if (address_is_loopback(&address) && inet_listeners_has(call, &address, port))
+    if (inet_listeners_has(call, &address, port))
         return socket_call_connect_inside(request, -1);
     return inet_proxy_connect(request, &address, port);
 }

@@ -10,6 +10,9 @@
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/utsname.h>
+
+#define BLANKS " \t\r\n"
 
 enum {
     V4_AT = 12, /* where a mapped address keeps its IPv4 bytes */
@@ -87,14 +90,34 @@ static void count_listeners(struct broker *broker, const char *table, const stru
         fclose(file);
 }
 
+/* Programs reach their own servers by the machine's name, which may stand for any address. */
+static bool is_this_machine(const struct address *address)
+{
+    struct utsname system;
+    FILE *file = uname(&system) == 0 ? fopen("/etc/hosts", "re") : NULL;
+    bool found = false;
+    for (char line[1024], *rest; file && !found && fgets(line, sizeof line, file);) {
+        line[strcspn(line, "#")] = '\0';
+        const char *word = strtok_r(line, BLANKS, &rest);
+        struct address listed;
+        if (word && address_parse(word, &listed) && address_equal(&listed, address))
+            while (!found && (word = strtok_r(NULL, BLANKS, &rest)))
+                found = strcasecmp(word, system.nodename) == 0;
+    }
+    if (file)
+        fclose(file);
+    return found;
+}
+
 bool inet_listeners_has(const struct call *call, const struct address *address, uint16_t port)
 {
     struct address target = *address;
     if (is_unspecified(address))
         target = address_loopbacks[!address_is_v4(address)];
     if (!call_has(call, TRAIT_HOST_VIEW))
-        return is_taken(&target, port);
-    if (own_sockets_is_empty(call->broker))
+        return is_taken(&target, port) &&
+               (address_is_loopback(address) || is_this_machine(address));
+    if (!address_is_loopback(address) || own_sockets_is_empty(call->broker))
         return false;
     struct tally tally = { 0 };
     count_listeners(call->broker, "/proc/self/net/tcp", &target, port, &tally);

@@ -1,4 +1,4 @@
-/* inet_listeners: is it one of the command's own servers that listens at a loopback address? */
+/* inet_listeners: is it one of the command's own servers that listens at this address? */
 #pragma once
 
 #include "broker/call.h"

@@ -7,6 +7,7 @@
 /* Written by cordon-mask into the job's directory, when TLS is terminated. */
 #define MASKING_BUNDLE "ca-bundle.pem"
 #define MASKING_JAVA_STORE "ca-bundle.jks"
+#define MASKING_WGETRC "wgetrc"
 
 enum {
     MASKING_SECONDS_MAX = 10 /* PCRE2 limits each attempt at a match, not their sum */

@@ -14,6 +14,7 @@
 #define JKS_MAGIC 0xfeedfeed
 
 enum {
+    WGETRC_BYTES_MAX = 1 << 20,
     JKS_VERSION = 2,
     JKS_TRUSTED_CERTIFICATE = 2,
 };
@@ -85,13 +86,17 @@ static void keep_certificates(struct buf *pem)
 
 int bundle_write(const struct masking_job *job, const char *ca_cert, struct err *err)
 {
-    AUTO_BUF struct buf bundle = { 0 }, java = { 0 };
+    AUTO_BUF struct buf bundle = { 0 }, java = { 0 }, wgetrc = { 0 };
     buf_printf(&bundle, "%s\n", ca_cert);
     if (root_files_read(&job->tls, &bundle, err) < 0)
         return err_result(err);
     keep_certificates(&bundle);
     put_java_store(&java, buf_str(&bundle));
-    if (save(job->dir, MASKING_BUNDLE, &bundle, err) < 0)
+    /* With GnuTLS, wget takes its roots from no variable. */
+    file_read(AT_FDCWD, "/etc/wgetrc", WGETRC_BYTES_MAX, &wgetrc);
+    buf_printf(&wgetrc, "\nca_certificate = %s/" MASKING_BUNDLE "\n", job->dir);
+    if (save(job->dir, MASKING_BUNDLE, &bundle, err) < 0 ||
+        save(job->dir, MASKING_WGETRC, &wgetrc, err) < 0)
         return err_result(err);
     return save(job->dir, MASKING_JAVA_STORE, &java, err);
 }

@@ -3,5 +3,5 @@
 
 #include "ipc/masking.h"
 
-/* Writes MASKING_BUNDLE and MASKING_JAVA_STORE: the authority, and then every other root. */
+/* Writes the files that masking.h names. A bundle has the authority, then every other root. */
 int bundle_write(const struct masking_job *job, const char *ca_cert, struct err *err);

@@ -58,18 +58,16 @@ static int prepare(struct proxy *proxy, struct err *err)
 {
     struct doors given = doors_none();
     const int *doors = given.fds;
-    if (receive_setup(proxy, &given, err) < 0)
-        return err_result(err);
-    upstreams_init(proxy);
-    if (names_init(proxy, doors[DOOR_NAMES], err) < 0 || resolver_init(proxy, err) < 0 ||
-        tls_init(proxy, err) < 0)
+    if (receive_setup(proxy, &given, err) < 0 || names_init(proxy, doors[DOOR_NAMES], err) < 0 ||
+        resolver_init(proxy, err) < 0 || tls_init(proxy, err) < 0)
         return err_result(err);
     admit_init(proxy);
     conns_init(proxy);
     hosts_file_init(proxy);
     spool_init(proxy);
+    upstreams_init(proxy);
     stub_init(proxy, doors[DOOR_DNS]);
-    publish_init(proxy, doors[DOOR_INSIDE], doors[DOOR_BROKER] >= 0);
+    publish_init(proxy, &given);
     if (doors[DOOR_RELAY] >= 0)
         intercept_init(proxy, doors[DOOR_BROKER], doors[DOOR_RELAY]);
     if (doors[DOOR_HTTP] >= 0)

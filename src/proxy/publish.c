@@ -18,6 +18,7 @@ enum {
 struct publish {
     int inside, diag;
     bool announced;
+    bool contested; /* the proxies of a session's other commands find the same servers */
     struct server {
         const struct address *address;
         uint16_t port;
@@ -97,7 +98,8 @@ static void add_server(struct proxy *proxy, const struct address *address, uint1
     struct server *server = &publish->servers[publish->count++];
     *server = (struct server){ address, port, NULL };
     /* A host without IPv6 is no fault. */
-    if (!open_on_host(proxy, server) && errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT)
+    if (!open_on_host(proxy, server) && errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT &&
+        !(errno == EADDRINUSE && publish->contested))
         tell_notice(proxy, "the server on port %u is not on the host's loopback: %s", port,
                     strerror(errno));
 }
@@ -138,13 +140,14 @@ static void look(int fd, short what, void *argument)
         listeners_each(publish->diag, on_listener, proxy);
 }
 
-void publish_init(struct proxy *proxy, int inside, bool announced)
+void publish_init(struct proxy *proxy, const struct doors *doors)
 {
-    if (inside < 0)
+    if (doors->fds[DOOR_INSIDE] < 0)
         return;
     struct publish *publish = proxy->publish = arena_new(&proxy->arena, struct publish);
-    publish->inside = inside;
-    publish->announced = announced;
+    publish->inside = doors->fds[DOOR_INSIDE];
+    publish->announced = doors->fds[DOOR_BROKER] >= 0;
+    publish->contested = !publish->announced && doors->fds[DOOR_NAMES] >= 0;
     publish->diag = borrow_socket(publish, AF_NETLINK);
     task_watch(-1, LOOK_MS, look, proxy);
 }

@@ -70,13 +70,14 @@ static bool see_through_search(struct proxy *proxy, struct host *name)
     return true;
 }
 
-/* Many programs look their own machine up, and carry on when that fails. */
-static bool is_this_machine(const struct host *name)
+/* Many programs look their own machine up, to listen there or just to know. */
+static bool is_this_machine(const struct proxy *proxy, const struct host *name)
 {
     struct utsname system;
-    size_t len = uname(&system) == 0 ? strlen(system.nodename) : 0;
-    return len && strncasecmp(name->text, system.nodename, len) == 0 &&
-           strchr(".", name->text[len]);
+    struct host stem;
+    return uname(&system) == 0 &&
+           (strcasecmp(name->text, system.nodename) == 0 ||
+            (find_stem(proxy, name, &stem) && strcasecmp(stem.text, system.nodename) == 0));
 }
 
 static enum dns_code look_up(struct proxy *proxy, const struct dns_query *query,
@@ -95,12 +96,16 @@ static enum dns_code look_up(struct proxy *proxy, const struct dns_query *query,
     if (!see_through_search(proxy, name))
         return DNS_NO_SUCH_NAME;
 
+    if (is_this_machine(proxy, name) && !is_allowed(proxy, name)) {
+        *out = address_loopbacks[0];
+        return DNS_OK;
+    }
     if (!admit_lookup(proxy, name)) {
         uint64_t hash, *slot = refusal_slot(proxy->stub, name, &hash);
         *slot = hash;
         struct decision decision = policy_decide_host(&proxy->config.policy, name, 443);
         /* One lookup is two queries. */
-        if (query->type != DNS_AAAA && !is_this_machine(name))
+        if (query->type != DNS_AAAA)
             tell_refused(proxy, &target, &decision, &(struct failure){ 0 });
         return DNS_NO_SUCH_NAME;
     }

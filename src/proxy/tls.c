@@ -5,7 +5,6 @@
 #include "proxy/issuer.h"
 #include "proxy/roots.h"
 #include "proxy/task.h"
-#include "proxy/upstream.h"
 
 #include <errno.h>
 #include <openssl/err.h>
@@ -27,8 +26,7 @@ struct tls {
 int tls_init(struct proxy *proxy, struct err *err)
 {
     struct tls *tls = proxy->tls = arena_new(&proxy->arena, struct tls);
-    if ((proxy->vault.ca_key || upstreams_use_tls(proxy)) &&
-        root_files_read(&proxy->config.policy.net.tls, &tls->roots, err) < 0)
+    if (root_files_read(&proxy->config.policy.net.tls, &tls->roots, err) < 0)
         return err_result(err);
     if (!proxy->vault.ca_key)
         return 0;

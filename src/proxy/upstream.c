@@ -29,12 +29,6 @@ void upstreams_init(struct proxy *proxy)
     proxy->upstreams->tunnels = parse(&proxy->arena, proxy->config.https_proxy);
 }
 
-bool upstreams_use_tls(const struct proxy *proxy)
-{
-    const struct upstreams *all = proxy->upstreams;
-    return (all->http && all->http->tls) || (all->tunnels && all->tunnels->tls);
-}
-
 const struct upstream *upstream_for(const struct proxy *proxy, const struct target *target,
                                     bool plain_http)
 {

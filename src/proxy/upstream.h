@@ -14,7 +14,6 @@ struct upstream {
 };
 
 void upstreams_init(struct proxy *proxy);
-bool upstreams_use_tls(const struct proxy *proxy);
 /* The proxy for plain HTTP requests or for tunnels to this target; NULL to go directly. */
 const struct upstream *upstream_for(const struct proxy *proxy, const struct target *target,
                                     bool plain_http);

@@ -32,7 +32,7 @@ void environment_build(struct plan *plan)
         vec_push(arena, env,
                  arena_printf(arena, "TMPDIR=%s",
                               places->temp_named ? places->temp_named : places->temp));
-    proxy_env_add(arena, env);
+    proxy_env_add(arena, plan_has(plan, TRAIT_HOST_VIEW), env);
     caches_add_env(arena, &plan->policy, env);
 
     size_t ours = env->len;

@@ -9,5 +9,5 @@
  * command cannot reach, and may hold that proxy's password. */
 bool proxy_env_drops(const char *assignment);
 
-/* Appends the NAME=VALUE pairs to set inside. proxy_env_drops is true of every one. */
-void proxy_env_add(struct arena *arena, struct strings *env);
+/* Appends the NAME=VALUE pairs to set inside. */
+void proxy_env_add(struct arena *arena, bool on_host_network, struct strings *env);

@@ -208,9 +208,12 @@ static void write_batch(struct batch *b, const struct plan *plan)
     add_rule(b, v4_address, NFT_CMP_NEQ, &(uint8_t){ IN_LOOPBACKNET }, 1);
     add_rule(b, v4_address, NFT_CMP_EQ, &proxy, sizeof proxy);
     add_rule(b, v6_address, NFT_CMP_NEQ, &in6addr_loopback, sizeof in6addr_loopback);
+    /* A session's own server comes first. Published, it would otherwise be led back to itself. */
+    AUTO_FD int diag = plan->host_ports.len ? listeners_open() : -1;
     vec_each (open, &plan->host_ports)
-        add_rule(b, open->is_v4 ? v4_port : v6_port, NFT_CMP_EQ, &(uint16_t){ htons(open->port) },
-                 sizeof open->port);
+        if (!listeners_find(diag, &address_loopbacks[!open->is_v4], open->port))
+            add_rule(b, open->is_v4 ? v4_port : v6_port, NFT_CMP_EQ,
+                     &(uint16_t){ htons(open->port) }, sizeof open->port);
     begin_message(b, NFNL_MSG_BATCH_END, 0);
     end_all(b);
 }

@@ -26,6 +26,7 @@ static void remove_if_unused(int parent, const char *name)
         return;
     unlinkat(dir, MASKING_BUNDLE, 0);
     unlinkat(dir, MASKING_JAVA_STORE, 0);
+    unlinkat(dir, MASKING_WGETRC, 0);
     unlinkat(parent, name, AT_REMOVEDIR);
 }
 
@@ -77,6 +78,7 @@ void trust_dir_add_variables(const struct trust_dir *dir, struct arena *arena, s
     };
     for (size_t i = 0; i < COUNT(names); i++)
         vec_push(arena, env, arena_printf(arena, "%s=%s/" MASKING_BUNDLE, names[i], dir->path));
+    vec_push(arena, env, arena_printf(arena, "SYSTEM_WGETRC=%s/" MASKING_WGETRC, dir->path));
     /* The JVM splits this at spaces outside quotes, and a later option wins. */
     const char *theirs = getenv("JAVA_TOOL_OPTIONS");
     const char *quote = !strpbrk(dir->path, " \t\n'\"") ? "" : strchr(dir->path, '"') ? "'" : "\"";

@@ -22,16 +22,11 @@ SECRET = "made-up-s3cret-0123"
 CA, CERT, KEY = (Path("/srv/tls", name) for name in ("ca.pem", "cert.pem", "key.pem"))
 
 
-def make_authority(directory):
-    """Writes ca.pem and ca.key."""
-    subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
-                   "-subj /CN=authority-$$ -addext keyUsage=keyCertSign -keyout ca.key -out ca.pem",
-                   shell=True, cwd=directory, check=True, capture_output=True)
-
-
 @functools.cache
 def certificates():
-    make_authority(CA.parent)
+    subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
+                   "-subj /CN=authority -addext keyUsage=keyCertSign -keyout ca.key -out ca.pem",
+                   shell=True, cwd=CA.parent, check=True, capture_output=True)
     subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
                    "-subj /CN=server -CA ca.pem -CAkey ca.key -keyout key.pem -out cert.pem "
                    "-addext basicConstraints=CA:FALSE "

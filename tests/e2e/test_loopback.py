@@ -3,7 +3,7 @@ import socket
 import subprocess
 
 import pytest
-from hosts import allow, is_listening, python, receive_all
+from hosts import WEB, allow, is_listening, python, receive_all
 from world import wait_until
 
 SERVE = """import socket, sys
@@ -73,6 +73,19 @@ def test_own_servers_work_on_any_port_and_waiting_for_one_is_no_denial(w):
     assert result.stdout == "b'x'\n" * 4 + "None\n" and result.denials == []
 
 
+@pytest.mark.needs("private-loopback", "connect-errors")
+@pytest.mark.parametrize("listed", ["", "192.0.2.99"])
+def test_own_servers_answer_to_the_machines_name(w, net, listed):
+    remote = net.tcp(8000)
+    w.write("/etc/hosts", listed and f"{listed} {socket.gethostname()}\n")
+    allow(w, WEB)
+    assert w.ok(python(f"""
+        server = socket.create_server(("", 8000))
+        connect(socket.gethostname(), 8000).send(b"own")
+        print(server.accept()[0].recv(3), talk("{WEB}", 8000, b"far"))""")) == "b'own' b'far'\n"
+    assert remote.connections == 1
+
+
 @pytest.mark.needs("private-loopback")
 def test_a_server_is_private_by_default(w):
     start_server(w)
@@ -106,6 +119,20 @@ def test_f29_a_dev_server_is_on_the_loopback_alone_and_frees_its_port(w):
     server.terminate()
     server.wait()
     assert listeners() == []
+
+
+def test_f29_a_session_keeps_its_server_published(w):
+    allow(w, "localhost", allowLocalBinding=True)
+    w.write("index.html", "page")
+    try:
+        w.ok("python3 -m http.server 8000 --bind 127.0.0.1 &> /dev/null &", "--session", "dev")
+        wait_until(listeners)
+        result = w.run("sleep 0.2; curl -fsS http://127.0.0.1:8000/", "--session", "dev")
+        assert (result.stdout, result.stderr) == ("page", "")
+        assert w.host("curl -fsS http://127.0.0.1:8000/") == "page"
+    finally:
+        w.cordon("session", "stop", "dev")
+    wait_until(lambda: not listeners())
 
 
 @pytest.mark.needs("private-loopback")

@@ -1,7 +1,9 @@
 """Allowed hosts work for every tool, with no setting in it, and other hosts see nothing."""
+import errno
 import os
 from pathlib import Path
 
+import lesser_host
 import pytest
 from hosts import CA, CERT, KEY, OTHER, WEB, WEB6, allow, python, receive_all, targets
 from world import wait_until
@@ -150,6 +152,13 @@ def test_a_search_domain_and_a_loopback_name_server_change_nothing(w, net):
     w.ok("getent ahosts a.example.test")
 
 
+def test_resolvers_get_an_answer_by_udp_or_tcp(w):
+    allow(w, "a.example.test")
+    w.ok("RES_OPTIONS= getent ahosts a.example.test && RES_OPTIONS=use-vc getent ahosts a.example.test")
+    assert w.ok("""node -e 'dns.resolve4("a.example.test", (e, a) => console.log(e || a[0]))'""") \
+        == "198.18.0.1\n"
+
+
 @pytest.mark.needs("private-loopback")
 def test_a_lookup_for_the_configured_families_finds_ipv4(w):
     allow(w, "a.example.test")
@@ -239,3 +248,26 @@ def test_h67_a_tunnel_of_the_proxies_is_checked_too(w, net):
         result = w.refused(f"curl -s {route} --connect-to ::a.example.test https://b.example.test")
         assert targets(result) == ["b.example.test:443"]
     assert server.requests == []
+
+
+def test_h51_the_network_works_in_a_container(w, net):
+    net.https()
+    allow(w, "a.example.test")
+    result = w.run("; ".join(f"curl -fs {route} https://{{a,b}}.example.test/"
+                             for route in ROUTES.values()),
+                   "--isolation", "auto", preexec_fn=lesser_host.docker)
+    assert result.report["isolation"] == "no-namespaces"
+    assert result.stdout == "hello from a.example.test\n" * 3 and "b.example.test" not in net.queries
+
+
+def test_with_neither_a_broker_nor_nftables_the_proxies_remain(w, net):
+    net.https()
+    allow(w, "a.example.test")
+    netfilter = 12
+    host = lesser_host.host((lesser_host.FAIL | errno.EPROTONOSUPPORT, "socket", 2, netfilter))
+    result = w.run("; ".join(f"curl -fs {route} https://a.example.test/; echo $?"
+                             for route in ROUTES.values()),
+                   "--isolation", "no-broker", preexec_fn=host)
+    assert result.stdout == "hello from a.example.test\n0\n" * 2 + "7\n"
+    guarantees = w.query("doctor", "--isolation", "no-broker", preexec_fn=host)["guarantees"]
+    assert [each["held"] for each in guarantees if each["name"] == "plain-tcp"] == [False]

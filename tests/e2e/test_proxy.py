@@ -40,6 +40,15 @@ def test_h68_so_is_plain_http_that_knows_no_proxy(w, net):
     assert len(server.requests) == 1
 
 
+def test_a_request_for_an_https_url_goes_on_over_verified_tls(w, net):
+    server = net.https()
+    allow(w, "a.example.test")
+    request = SECOND.replace("http:", "https:")
+    assert statuses(w, [request])[0] == ["200"]
+    del w.env["SSL_CERT_FILE"]
+    assert statuses(w, [request])[0] == ["502"] and len(server.requests) == 1
+
+
 def test_h68_ambiguous_requests_are_refused_and_end_only_their_connection(w, net):
     server = net.http()
     allow(w, "a.example.test")

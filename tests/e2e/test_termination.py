@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from hosts import CA, SECRET, WEB, allow, echo, make_authority, mask, python, targets
+from hosts import CA, SECRET, WEB, allow, echo, mask, python, targets
 
 URL = "https://api.example.test/"
 ISSUER = f"curl -fsSv {URL} 2>&1 | grep issuer:"
@@ -26,6 +26,7 @@ JAVA = """class Get { public static void main(String[] args) throws Exception {
 @pytest.mark.needs("plain-tcp")
 @pytest.mark.parametrize("line", [
     f"curl -fsS --noproxy '*' -H \"X-Key: $TOK\" {URL}",
+    f"wget -q --header \"X-Key: $TOK\" {URL}",
     f"""python3 -c 'import os, urllib.request as r
 r.urlopen(r.Request("{URL}", headers={{"X-Key": os.environ["TOK"]}}))'""",
     f"""node -e 'https.get("{URL}", {{headers: {{"X-Key": process.env.TOK}}}}, r => r.resume())'""",
@@ -78,10 +79,9 @@ def test_the_authority_is_new_for_each_run_and_leaves_nothing(w, net):
 
 def test_the_users_own_authority_signs_and_its_key_is_hidden(w, net):
     net.https()
-    make_authority(w.home)
+    w.host("cd && openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mine -keyout ca.key -out ca.pem")
     allow(w, "api.example.test", tlsTerminate={"caCertPath": "~/ca.pem", "caKeyPath": "~/ca.key"})
-    name = w.host("openssl x509 -noout -subject -in ~/ca.pem").split()[-1]
-    assert name in w.ok(ISSUER) and w.refused("cat ~/ca.key").stdout == ""
+    assert "CN=mine" in w.ok(ISSUER) and w.refused("cat ~/ca.key").stdout == ""
 
 
 def test_an_excluded_host_keeps_its_own_tls_and_gets_no_secret(w, net):
