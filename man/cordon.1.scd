@@ -12,6 +12,10 @@ cordon - a sandbox for the shell commands of coding agents
 
 *cordon* _COMMAND_ [_OPTIONS_] [_ARGUMENT_...]
 
+*cordon-shell* [_OPTIONS_] _SCRIPT_
+
+*cordon-srt* [*-d*] [*-s* _FILE_] [*--control-fd* _N_] (*-c* _LINE_ | [*--*] _WORD_...)
+
 # DESCRIPTION
 
 cordon confines a command with the kernel's namespaces, Landlock and seccomp.
@@ -36,6 +40,14 @@ The policy comes from Claude Code's settings files; see *cordon-settings*(5).
 	Send an agent's shell commands through cordon. _AGENT_ is *claude*,
 	*codex*, *gemini* or *cursor*. With neither word, answer one call of the
 	agent's hook.
+
+*cordon-shell* _SCRIPT_
+	The program to name in *CLAUDE_CODE_SHELL_PREFIX*, in place of the hook.
+
+*cordon-srt* _WORD_...
+	Run a command with the flags and defaults of sandbox-runtime, under
+	_~/.srt-settings.json_ or the file after *-s*. Each line on the descriptor
+	after *--control-fd* replaces the host lists. Its own errors exit with 1.
 
 ## Asking
 

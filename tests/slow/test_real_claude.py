@@ -3,7 +3,7 @@ import os
 
 import pytest
 from claude_client import Conversation
-from world import CORDON
+from world import CORDON, wait_until
 
 WHOLE = [CORDON, "run", "--agent", "claude", "--"]
 PREFIX = {"CLAUDE_CODE_SHELL_PREFIX": f"{CORDON}-shell"}
@@ -65,6 +65,21 @@ def test_cd_persists_and_the_project_stays(w, way):
 def test_server_of_one_call_is_reached_by_the_next(w, way, start):
     w.write("page", "served")
     assert Conversation(w, start, FETCH, **connect(w, way)).results[1] == "served"
+
+
+@pytest.mark.parametrize("line", ["sleep 987", "sleep 987 | cat; :"])
+def test_background_command_ends_with_the_conversation(w, line):
+    start = ("Bash", {"command": f"touch started; {line}", "run_in_background": True})
+    Conversation(w, start, "until [ -e started ]; do sleep 0.1; done", **connect(w, "hook"))
+    wait_until(lambda: not any(session["busy"]
+                               for session in w.query("session", "list")["sessions"]))
+
+
+def test_awkward_lines_run_as_written(w, way):
+    text = "feat!: it's $HOME `a` \\ \"é\" 100%"
+    talk = Conversation(w, f"cd . && cat <<'END'\n{text}\nEND", "cat; echo no input # why",
+                        "exit 3", **connect(w, way))
+    assert talk.results[:2] == [text, "no input"] and "Exit code 3" in talk.results[2]
 
 
 @pytest.mark.parametrize("approve", [False, True])

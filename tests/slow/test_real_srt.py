@@ -82,6 +82,37 @@ def test_same_result_as_srt(arguments):
     assert outcome(f"{CORDON}-srt", arguments) == outcome(NPM / "srt", arguments)
 
 
+@pytest.mark.parametrize("line, theirs, ours", [
+    ("kill -KILL $$", (137, ""), (137, "")),
+    ("ls ~/private && echo listed", (0, "listed\n"), (2, "")),
+    ("ls -A | grep -q mcp.json && echo placeholder", (0, "placeholder\n"), (1, "")),
+    ("getent hosts ok.example.test >/dev/null && exec 3<>/dev/tcp/ok.example.test/8124",
+     (1, ""), (0, "")),
+])
+def test_listed_differences_are_real(line, theirs, ours):
+    arguments = [*S, "-c", line]
+    assert [outcome(p, arguments)[:2] for p in (NPM / "srt", f"{CORDON}-srt")] == [theirs, ours]
+
+
+@pytest.mark.parametrize("program", [NPM / "srt", f"{CORDON}-srt"])
+def test_control_channel_opens_and_closes_a_host(w, program):
+    w.write("/etc/hosts", "127.0.0.1 localhost\n192.0.2.10 ok.example.test\n")
+    theirs, ours = os.pipe()
+    line = (f"readlink /proc/self/fd/{theirs}; "
+            f"while read -r; do {FETCH.format('ok.example.test')}; done")
+    process = w.spawn([program, "--control-fd", str(theirs), "-c", line], pass_fds=[theirs],
+                      env=ENV, stdin=subprocess.PIPE, bufsize=1)
+    answers = [process.stdout.readline()]
+    closed = {**SETTINGS, "network": {"allowedDomains": [], "deniedDomains": []}}
+    for update in ("", json.dumps(SETTINGS), "{", json.dumps(closed)):
+        os.write(ours, f"{update}\n".encode())
+        print(file=process.stdin)
+        answers.append(process.stdout.readline())
+    os.close(theirs)
+    os.close(ours)
+    assert "".join(answers).split() == ["/dev/null", "refused", "reached", "reached", "refused"]
+
+
 def test_mcp_server_answers_and_is_confined(w):
     server = w.spawn([CORDON, "run", "--", NPM / "mcp-server-filesystem", w.home], env=ENV,
                      stdin=subprocess.PIPE, bufsize=1)
@@ -96,8 +127,12 @@ def test_mcp_server_answers_and_is_confined(w):
                     arguments={"path": str(w.path(name)), "content": "x"})
 
     def footprint():
-        status = Path(f"/proc/{server.pid}/status").read_text()
-        return int(status.split("VmRSS:")[1].split()[0])
+        """KiB and descriptors of the supervisor and of init, which holds the broker."""
+        children = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
+        assert children
+        statuses = [Path(f"/proc/{pid}/status").read_text() for pid in (server.pid, *children)]
+        return [sum(int(status.split(field)[1].split()[0]) for status in statuses)
+                for field in ("VmRSS:", "FDSize:")]
 
     assert call("initialize", protocolVersion="2025-06-18", capabilities={},
                 clientInfo={"name": "test", "version": "1"})["serverInfo"]
@@ -107,5 +142,7 @@ def test_mcp_server_answers_and_is_confined(w):
         for _ in range(3000):
             assert write("~/outside")["isError"] and not write("made").get("isError")
         sizes.append(footprint())
-    assert not w.exists("~/outside") and sizes[1] - sizes[0] < 128, sizes
+    print(sizes)
+    assert not w.exists("~/outside")
+    assert sizes[1][0] - sizes[0][0] < 128 and sizes[1][1] == sizes[0][1]
     assert server.communicate()[0] == "" and server.returncode == 0
