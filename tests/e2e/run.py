@@ -16,6 +16,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import container
 import namespaces
 import pytest
 
@@ -37,11 +38,12 @@ def run_suite(scratch, options, pytest_arguments):
     corpus = SOURCE.parent / "shared" / "settings-corpus"
     if corpus.is_dir():
         trees["corpus"] = corpus
-    if options.as_user and os.getuid() == 0:
+    if options.as_user and os.getuid() == 0 and not options.container:
         trees = show_to_everyone(scratch, trees)
         os.chown(scratch, ORDINARY_ID, ORDINARY_ID)
         namespaces.become(ORDINARY_ID)
-    namespaces.enter_world(scratch, trees)
+    user = ORDINARY_ID if options.as_user and options.container else os.getuid()
+    namespaces.enter_world(scratch, trees, user)
 
     kept = {name: value for name, value in os.environ.items() if name.startswith("CORDON_TEST_")}
     os.environ.clear()
@@ -55,6 +57,9 @@ def run_suite(scratch, options, pytest_arguments):
     os.chdir(namespaces.TREES / "source/tests/e2e")
     sys.path[0] = os.getcwd()
     sys.dont_write_bytecode = True
+    if options.container:
+        return container.run(scratch, [sys.executable, "-B", "-m", "pytest", *pytest_arguments],
+                             user)
     return pytest.main(pytest_arguments)
 
 
@@ -62,6 +67,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--build", type=Path, default=SOURCE / "build")
     parser.add_argument("--as-user", action="store_true")
+    parser.add_argument("--container", action="store_true", help="see tests/slow/container")
     parser.add_argument("--tier", default="auto")
     parser.add_argument("--landlock-abi", default="")
     options, pytest_arguments = parser.parse_known_args()

@@ -15,6 +15,7 @@ from world import CORDON, marked_processes, wait_until
 
 # tests/slow/faults asks for more, and for every system call of the set-up.
 ROUNDS = int(os.environ.get("CORDON_TEST_ROUNDS", 12))
+RUNS = int(os.environ.get("CORDON_TEST_RUNS", 50))
 GUARDS = os.environ.get("CORDON_TEST_CALLS_TO_FAIL", "clone,mount,mount_setattr,move_mount,capset,"
                         "seccomp,landlock_restrict_self,landlock_create_ruleset,close_range")
 TRIAL = ("touch ran; touch ~/x; cat ~/key; echo >> .mcp.json; [ -e /dev/fd/9 ] && echo marker; "
@@ -109,7 +110,7 @@ def test_runs_in_a_row_leak_nothing(w):
     try:
         w.ok(":")
         before = state()
-        w.host(f"for i in $(seq {ROUNDS * 5}); do {CORDON} --isolation {w.tier} -c : || exit; done",
+        w.host(f"for i in $(seq {RUNS}); do {CORDON} --isolation {w.tier} -c : || exit; done",
                timeout=600)
         assert state() == before
     finally:

@@ -1,0 +1,220 @@
+#!/usr/bin/python3
+"""Start-up, file work and memory: cordon beside no sandbox and beside its peers.
+
+    bench/files.py [--build DIR] [--scale N] [--chart FILE] [CASE...]
+
+Runs the named cases, or all, as an ordinary user in a directory under
+/var/tmp. The contenders take turns. Each figure is a median, with half the interquartile range.
+"""
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import chart
+import workloads
+
+ORDINARY_ID = 4242
+BWRAP = "bwrap --ro-bind / / --dev /dev --proc /proc --unshare-all bash -c true".split()
+Argv = list[str]
+
+
+def rules(count: int = 1, globs: int = 0) -> dict[str, object]:
+    """File, variable and domain rules: `count` times the usual number."""
+    def times(*entries: str) -> list[str]:
+        return [entry.replace("#", str(n or "")) for n in range(count) for entry in entries]
+    return {
+        "permissions": {"deny": [f"Read(**/*.secret{n})" for n in range(globs)]},
+        "sandbox": {"filesystem": {"denyRead": times("~/.ssh#", "~/.aws#"),
+                                   "denyWrite": times("~/empty/lock#"),
+                                   "allowWrite": times("~/.cache/tool#")},
+                    "credentials": {"envVars": times("TOKEN#")},
+                    "network": {"allowedDomains": times("a#.example.test", "*.b#.example.test")}}}
+
+
+class Bench:
+    def __init__(self, home: Path, peers: Path, scale: float) -> None:
+        self.home, self.peers, self.scale, self.missed = home, peers, scale, False
+        self.results: dict[str, dict[str, float]] = {}
+
+    def cordon(self, line: str, *flags: str, settings: object = None) -> Argv:
+        return [str(self.home / "cordon/bin/cordon"), "--quiet", *flags, "--settings",
+                json.dumps(settings or rules()), "-c", line]
+
+    def rivals(self, line: str) -> dict[str, Argv]:
+        """Those of the peers that are installed and can run here."""
+        found = {"srt": [str(self.peers / "srt"), "-s", str(self.home / "srt.json"), "-c", line],
+                 "codex": [str(self.peers / "codex"), "-c", 'sandbox_mode="workspace-write"',
+                           "sandbox", "--", "bash", "-c", line]}
+        return {name: argv for name, argv in found.items() if os.path.exists(argv[0])}
+
+    def time(self, argv: Argv, place: str) -> float:
+        os.chdir(self.home / place)
+        quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
+        program = shutil.which(argv[0]) or argv[0]
+        start = time.perf_counter()
+        status = os.waitpid(os.posix_spawn(program, argv, os.environ, file_actions=quiet), 0)[1]
+        taken = (time.perf_counter() - start) * 1000
+        if status != 0:
+            sys.exit(subprocess.run(argv).returncode and f"failed: {argv}")
+        return taken
+
+    def compare(self, name: str, rounds: int, runs: dict[str, tuple[Argv, str]], most: float,
+                pause: float = 0) -> None:
+        """The first of `runs` is the yardstick, and the second is held to `most` times it."""
+        times: dict[str, list[float]] = {each: [] for each in runs}
+        order = list(runs)
+        for number in range(-1, max(3, round(rounds * self.scale))):
+            order.append(order.pop(0))
+            for each in order:
+                time.sleep(pause)  # the kernel takes namespaces down in the background
+                taken = self.time(*runs[each])
+                times[each] += [taken] if number >= 0 else []
+        print(name)
+        medians = self.results[name] = {each: statistics.median(times[each]) for each in runs}
+        for index, (each, median) in enumerate(medians.items()):
+            low, _, high = statistics.quantiles(times[each])
+            ratio = median / next(iter(medians.values()))
+            missed = index == 1 and ratio > most
+            self.missed |= missed
+            print(f"  {each:24}{median:9.2f} ms ±{(high - low) / 2:7.2f}{ratio:8.2f}x",
+                  f"target {most}" * (index == 1), "MISSED" * missed, flush=True)
+
+    def work(self, name: str, line: str, place: str, rounds: int, most: float) -> None:
+        argvs = {"bare": ["bash", "-c", line], "cordon": self.cordon(line),
+                 "no-namespaces": self.cordon(line, "--isolation", "no-namespaces"),
+                 **self.rivals(line)}
+        self.compare(name, rounds, {each: (argv, place) for each, argv in argvs.items()}, most)
+
+    def limit(self, name: str, figure: float, most: float) -> None:
+        self.missed |= figure > most
+        print(f"{name:26}{figure:9.2f} MiB{'':17} target {most}", "MISSED" * (figure > most))
+
+
+def start(bench: Bench) -> None:
+    argvs = {"bubblewrap": BWRAP, "cordon": bench.cordon("true"),
+             **{tier: bench.cordon("true", "--isolation", tier)
+                for tier in ("no-namespaces", "no-broker")},
+             "bare": ["bash", "-c", "true"]}
+    bench.compare("start", 300, {name: (argv, "empty") for name, argv in argvs.items()}, 0.7, 0.02)
+    argvs = {"bubblewrap": BWRAP, "cordon": argvs["cordon"], **bench.rivals("true")}
+    bench.compare("start, peers", 30, {name: (argv, "empty") for name, argv in argvs.items()}, 0.7,
+                  0.1)
+
+
+def hyperfine(bench: Bench) -> None:
+    (bench.home / "settings.json").write_text(json.dumps(rules()))
+    cordon = f"{bench.cordon('')[0]} --settings {bench.home}/settings.json -c true"
+    subprocess.run(["hyperfine", "-N", "--style=basic", "--warmup=20", "--runs=500",
+                    "-n", "cordon", cordon, "-n", "bubblewrap", " ".join(BWRAP)],
+                   cwd=bench.home / "empty", check=True)
+
+
+def large(bench: Bench) -> None:
+    workloads.large_tree(bench.home)
+    workloads.worktrees(bench.home)
+    true = bench.cordon("true")
+    for place in "large", "worktrees":
+        bench.compare(f"start, {place}", 200, {"empty": (true, "empty"), place: (true, place)},
+                      1.1, 0.02)
+    bench.compare("start, large with 15 read globs", 20, {
+        "rg --files -uu": (["rg", "--files", "-uu"], "large"),
+        "cordon": (bench.cordon("true", settings=rules(globs=15)), "large"),
+        "no-broker, no globs": (bench.cordon("true", "--isolation", "no-broker"), "large")}, 1)
+
+
+def unpack(bench: Bench) -> None:
+    bench.work("unpack and delete /usr/include", workloads.unpack(bench.home), "empty", 9, 1.3)
+
+
+def build(bench: Bench) -> None:
+    workloads.sources(bench.home)
+    bench.work("compile", "cc -O2 -c large.c", "sources", 9, 1.05)
+    bench.work("make -j", "make -sB -j8", "sources", 9, 1.05)
+
+
+def search(bench: Bench) -> None:
+    bench.work("search", "! grep -r no-such-word /usr/include /usr/share", "empty", 9, 1.05)
+
+
+def npm(bench: Bench) -> None:
+    bench.work("npm install", workloads.npm_install(bench.home), "npm", 7, 1.1)
+
+
+def scale(bench: Bench) -> None:
+    pairs = {
+        "rules": lambda n: bench.cordon("true", settings=rules(5 * n)),
+        "denials": lambda n: bench.cordon(f"touch ~/{{1..{500 * n}}}; true"),
+        "files": lambda n: bench.cordon(f"touch f{{1..{2000 * n}}}; rm f*")}
+    for name, make in pairs.items():
+        bench.compare(f"ten times the {name}", 9,
+                      {"once": (make(1), "empty"), "ten times": (make(10), "empty")}, 11)
+
+
+def kibibytes(pid: int, file: str, *fields: str) -> int:
+    rows = dict(row.split(":", 1) for row in Path(f"/proc/{pid}/{file}").read_text().splitlines())
+    return sum(int(rows[field].split()[0]) for field in fields)
+
+
+def memory(bench: Bench) -> None:
+    runs = [subprocess.Popen(bench.cordon("touch a; echo; read"), cwd=bench.home / "empty",
+                             stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in range(100)]
+    assert all(run.stdout and run.stdout.readline() for run in runs)
+    inits = [int(Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text()) for run in runs]
+    private = [kibibytes(pid, "status", "RssAnon", "VmPTE")
+               for pid in inits + [run.pid for run in runs]]
+    bench.limit("supervisor, resident", kibibytes(runs[0].pid, "status", "VmHWM") / 1024, 5)
+    bench.limit("100 at once, private each", sum(private) / 100 / 1024, 2)
+    for run in runs:
+        run.communicate(b"\n")
+        assert run.returncode == 0
+
+
+CASES: list[Callable[[Bench], None]] = [start, hyperfine, large, unpack, build, search, npm, scale,
+                                        memory]
+
+
+def measure(home: Path, options: argparse.Namespace) -> bool:
+    peers = Path(os.environ.get("CORDON_BENCH_PEERS", "/nonexistent"), "node_modules/.bin")
+    drawing = options.chart and open(options.chart, "w")
+    for folder in "bin", "libexec":
+        shutil.copytree(options.build / folder, home / "cordon" / folder, symlinks=True)
+    if os.getuid() == 0:
+        subprocess.run(["chown", "-R", str(ORDINARY_ID), home], check=True)
+        os.setgroups([])
+        os.setgid(ORDINARY_ID)
+        os.setuid(ORDINARY_ID)
+    path = os.pathsep.join(each for each in os.get_exec_path() if os.access(each, os.X_OK))
+    os.environ.clear()
+    os.environ.update(HOME=str(home), PATH=path, CLAUDE_CODE_TMPDIR=str(home / "tmp"), TOKEN="x")
+    workloads.home(home)
+    bench = Bench(home, peers, options.scale)
+    for case in CASES:
+        if not options.words or case.__name__ in options.words:
+            case(bench)
+    if drawing:
+        with drawing:
+            drawing.write(chart.bars("cordon -c true and its peers", bench.results["start, peers"]))
+    return bench.missed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
+    parser.add_argument("--scale", type=float, default=1, help="times the usual rounds")
+    parser.add_argument("--chart", type=Path, help="draw the start-up figures as SVG")
+    parser.add_argument("words", nargs="*", help=", ".join(case.__name__ for case in CASES))
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="cordon-bench-", dir="/var/tmp") as home:
+        return measure(Path(home), options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
