@@ -1,6 +1,7 @@
 """The real Claude Code, talking to a scripted model on loopback."""
 import json
 import os
+import re
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -21,6 +22,11 @@ def events(block, delta, stop_reason):
             {"type": "message_stop"}]
 
 
+def stop_task(results):
+    """A call that stops what the first one started in the background."""
+    return "TaskStop", {"task_id": re.search(r"ID: (\w+)", str(results["toolu_0"]["content"]))[1]}
+
+
 class Model(BaseHTTPRequestHandler):
     """Makes the server's `calls` one by one, and keeps what it is told of each in `results`."""
 
@@ -32,7 +38,8 @@ class Model(BaseHTTPRequestHandler):
                     self.server.results[block["tool_use_id"]] = block
         done = len(self.server.results)
         if request.get("tools") and done < len(self.server.calls):
-            tool, arguments = self.server.calls[done]
+            call = self.server.calls[done]
+            tool, arguments = call(self.server.results) if callable(call) else call
             reply = events({"type": "tool_use", "id": f"toolu_{done}", "name": tool, "input": {}},
                            {"type": "input_json_delta", "partial_json": json.dumps(arguments)},
                            "tool_use")

@@ -2,8 +2,8 @@
 import os
 
 import pytest
-from claude_client import Conversation
-from world import CORDON, wait_until
+from claude_client import Conversation, stop_task
+from world import CORDON
 
 WHOLE = [CORDON, "run", "--agent", "claude", "--"]
 PREFIX = {"CLAUDE_CODE_SHELL_PREFIX": f"{CORDON}-shell"}
@@ -60,19 +60,18 @@ def test_cd_persists_and_the_project_stays(w, way):
     assert w.exists("up")
 
 
-@pytest.mark.parametrize("start", [
-    ("Bash", {"command": SERVE, "run_in_background": True}), f"{SERVE} >/dev/null 2>&1 &"])
-def test_server_of_one_call_is_reached_by_the_next(w, way, start):
+def test_server_of_one_call_is_reached_by_the_next(w, way):
     w.write("page", "served")
-    assert Conversation(w, start, FETCH, **connect(w, way)).results[1] == "served"
+    talk = Conversation(w, f"{SERVE} >/dev/null 2>&1 &", FETCH, **connect(w, way))
+    assert talk.results[1] == "served"
 
 
-@pytest.mark.parametrize("line", ["sleep 987", "sleep 987 | cat; :"])
-def test_background_command_ends_with_the_conversation(w, line):
-    start = ("Bash", {"command": f"touch started; {line}", "run_in_background": True})
-    Conversation(w, start, "until [ -e started ]; do sleep 0.1; done", **connect(w, "hook"))
-    wait_until(lambda: not any(session["busy"]
-                               for session in w.query("session", "list")["sessions"]))
+def test_background_task_serves_until_it_is_stopped(w, way):
+    w.write("page", "served")
+    gone = "for i in {1..50}; do curl -s 127.0.0.1:8123 >/dev/null || exit 0; sleep .2; done; false"
+    talk = Conversation(w, ("Bash", {"command": f"{SERVE} | cat", "run_in_background": True}),
+                        FETCH, stop_task, gone, **connect(w, way))
+    assert talk.results[1] == "served" and not any(talk.failed), talk.results
 
 
 def test_awkward_lines_run_as_written(w, way):
