@@ -13,6 +13,7 @@ struct stream {
     struct ssl_st *tls;
     struct buf in; /* read, and not yet used from `at` on */
     size_t at;
+    size_t run;  /* bytes spliced from it since the flow last paused */
     bool ended;  /* the peer will send no more */
     bool broken; /* a read failed, or what was written is cut short: closing resets the peer */
     bool active; /* bytes have moved since this was last cleared */

@@ -6,10 +6,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum {
-    PIPE_BYTES = 1 << 20
+    PIPE_BYTES = 1 << 20,
+    BULK_BYTES = 4 << 20,
+    BATCH_BYTES = 512 << 10,
+    BATCH_MS = 1,
 };
 
 struct pipe {
@@ -54,6 +58,24 @@ static int empty_pipe(int pipe, struct stream *to, size_t len)
     return 0;
 }
 
+static void wake_at(const struct stream *stream, int bytes)
+{
+    setsockopt(stream->fd, SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes);
+}
+
+/* In a fast bulk transfer, waking for each packet costs more than moving it. A flow that
+ * cannot fill a batch in time goes back to waking at once. */
+static int await_batch(struct stream *from)
+{
+    struct pollfd batch = { from->fd, POLLIN, 0 };
+    wake_at(from, BATCH_BYTES);
+    int result = task_poll(&batch, 1, BATCH_MS);
+    wake_at(from, 1);
+    if (!batch.revents)
+        from->run = 0;
+    return result;
+}
+
 /* These two return how many bytes they moved, which may be none, or a negative errno. */
 static ssize_t splice_some(struct stream *from, struct stream *to, size_t most)
 {
@@ -64,8 +86,12 @@ static ssize_t splice_some(struct stream *from, struct stream *to, size_t most)
     ssize_t len = splice(from->fd, NULL, pipe.ends[1], NULL, most, SPLICE_F_NONBLOCK);
     result = len > 0 ? empty_pipe(pipe.ends[0], to, (size_t)len) : len == 0 ? -ENODATA : -errno;
     pipe_return(&pipe, len <= 0 || result == 0);
-    if (len > 0)
+    if (len > 0) {
+        from->run += (size_t)len;
+        if (result == 0 && from->run >= BULK_BYTES && len < BATCH_BYTES && (size_t)len < most)
+            result = await_batch(from);
         return result < 0 ? result : len;
+    }
     if (result == -EAGAIN)
         return task_wait_fd(from->fd, POLLIN);
     from->ended = true;

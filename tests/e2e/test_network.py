@@ -1,6 +1,8 @@
 """Allowed hosts work for every tool, with no setting in it, and other hosts see nothing."""
 import errno
 import os
+import socket
+import struct
 from pathlib import Path
 
 import lesser_host
@@ -172,6 +174,34 @@ def test_a_connect_fails_with_the_real_error(w, net):
         for port in 7, 8:
             print(os.strerror(socket.socket().connect_ex(("a.example.test", port))))""")) \
         == "Connection refused\nPermission denied\n"
+
+
+@plain_tcp
+def test_parallel_bulk_flows_arrive_whole_and_so_does_a_last_small_piece(w, net):
+    net.tcp(7)
+    allow(w, "a.example.test")
+    assert w.ok(python("""
+        import threading
+        def flow():
+            peer = connect("a.example.test", 7)
+            for data in os.urandom(999) * 12000, b"x":
+                threading.Thread(target=peer.sendall, args=[data]).start()
+                os.write(1, b"%d" % (peer.makefile("rb").read(len(data)) == data))
+        flows = [threading.Thread(target=flow) for _ in range(3)]
+        for step in threading.Thread.start, threading.Thread.join:
+            list(map(step, flows))""")) == "1" * 6
+
+
+@plain_tcp
+def test_a_reset_is_passed_on_as_a_reset(w, net):
+    def serve(peer):
+        peer.recv(1)
+        peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    net.tcp(7, serve)
+    net.tcp(8, lambda peer: peer.recv(1))
+    allow(w, "a.example.test")
+    assert w.ok(python('print(*(talk("a.example.test", port, b"x") for port in (7, 8)))')) \
+        == "None b''\n"
 
 
 @plain_tcp
