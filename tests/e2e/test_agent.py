@@ -10,8 +10,9 @@ from world import CORDON
 
 def tool_call(line, temp="/tmp"):
     """The script that Claude Code makes of a line."""
-    return (f"source ~/snapshot 2>/dev/null || true && {{ 'eval' ':'; }} && eval {shlex.quote(line)}"
-            f"{'' if '<' in line else ' < /dev/null'} && pwd -P >| {temp}/claude-1a2b-cwd")
+    return (f"source ~/snapshot 2>/dev/null || true && {{ 'eval' ':'; }} && "
+            f"eval {shlex.quote(line)}{'' if '<' in line else ' < /dev/null'} && "
+            f"pwd -P >| {temp}/claude-1a2b-cwd")
 
 
 def prefix(w, line, **options):

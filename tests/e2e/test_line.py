@@ -163,8 +163,9 @@ def test_h75_link_from_a_safe_directory_into_the_project_is_refused(w):
 
 def test_h76_excluded_git_does_not_obey_a_repository_that_the_sandbox_made(w):
     w.git_init()
-    w.ok("mkdir -p plain trap/{objects,refs,sub} && echo 'ref: refs/heads/m' > trap/HEAD && printf "
-         "'[core]\\nrepositoryformatversion=0\\nworktree=.\\nfsmonitor=touch ~/ran\\n' > trap/config")
+    w.ok("mkdir -p plain trap/{objects,refs,sub}; echo ref: refs/heads/m >trap/HEAD; "
+         "cat >trap/config",
+         input="[core]\nrepositoryformatversion=0\nworktree=.\nfsmonitor=touch ~/ran\n")
 
     def status(directory):
         return w.run("git status", "--project", w.project, cwd=w.path(directory)).returncode
