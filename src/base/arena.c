@@ -18,7 +18,7 @@ struct arena_block {
     alignas(max_align_t) unsigned char data[];
 };
 
-void *arena_alloc(struct arena *arena, size_t size)
+static void *take(struct arena *arena, size_t size)
 {
     if (size > SIZE_MAX / 2)
         mem_exhausted();
@@ -32,7 +32,12 @@ void *arena_alloc(struct arena *arena, size_t size)
         arena->block = block;
     }
     block->used += size;
-    return memset(block->data + block->used - size, 0, size);
+    return block->data + block->used - size;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    return memset(take(arena, size), 0, size);
 }
 
 char *arena_strndup(struct arena *arena, const char *text, size_t len)
@@ -63,7 +68,8 @@ void *arena_grow(struct arena *arena, void *items, size_t len, size_t *cap, size
     if (items && len < *cap)
         return items;
     *cap = len ? len * 2 : 4;
-    void *larger = arena_alloc(arena, *cap * size);
+    /* Not cleared: that would touch pages which may never be used. */
+    void *larger = take(arena, *cap * size);
     return items ? memcpy(larger, items, len * size) : larger;
 }
 

@@ -92,8 +92,8 @@ int fd_write_all(int fd, const void *bytes, size_t len)
 int fd_read_all(int fd, size_t limit, struct buf *out)
 {
     for (size_t total = 0;;) {
-        size_t chunk = total < 4096 ? 4096 : total;
-        ssize_t got = TEMP_FAILURE_RETRY(read(fd, buf_reserve(out, chunk), chunk));
+        char *room = buf_reserve(out, out->cap - out->len > 1 ? 1 : 4096);
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, out->cap - out->len - 1));
         if (got <= 0)
             return got < 0 ? -errno : 0;
         buf_commit(out, (size_t)got);
@@ -113,6 +113,7 @@ int file_read(int dir, const char *path, size_t limit, struct buf *out)
         return S_ISDIR(st.st_mode) ? -EISDIR : -EINVAL;
     if ((size_t)st.st_size > limit)
         return -EFBIG;
+    buf_reserve(out, (size_t)st.st_size + 1);
     return fd_read_all(fd, limit, out);
 }
 

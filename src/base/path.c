@@ -1,7 +1,9 @@
 #include "base/path.h"
 
+#include "base/mem.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -58,15 +60,52 @@ char *path_join(struct arena *arena, const char *dir, const char *path)
     return arena_strndup(arena, out.data, out.len);
 }
 
-char *path_resolve(struct arena *arena, const char *dir, const char *path, struct strings *links)
+static struct path_sight *slot_of(struct path_memo *memo, const char *path, size_t len)
+{
+    return &memo->slots[text_hash(path, len) % COUNT(memo->slots)];
+}
+
+static const struct path_sight *recall(struct path_memo *memo, const char *path, size_t len)
+{
+    const struct path_sight *slot = slot_of(memo, path, len);
+    return slot->path && strncmp(slot->path, path, len) == 0 && !slot->path[len] ? slot : NULL;
+}
+
+/* The length of a link's text, 0 for something else, or -1 if nothing is there. */
+static ssize_t look(struct arena *arena, struct path_memo *memo, const struct buf *path,
+                    char target[PATH_MAX])
+{
+    if (memo && memo->canonical && path_below(memo->canonical, path->data))
+        return 0;
+    const struct path_sight *known = memo ? recall(memo, path->data, path->len) : NULL;
+    if (known)
+        return -known->absent;
+    ssize_t len = readlink(path->data, target, PATH_MAX);
+    if (len > 0)
+        return len;
+    bool absent = errno == ENOENT || errno == ENOTDIR;
+    if (memo)
+        *slot_of(memo, path->data, path->len) =
+            (struct path_sight){ arena_strndup(arena, path->data, path->len), absent };
+    return -absent;
+}
+
+char *path_resolve_with(struct arena *arena, struct path_memo *memo, const char *dir,
+                        const char *path, struct strings *links)
 {
     AUTO_BUF struct buf out = { 0 };
     buf_puts(&out, dir);
+    size_t absent = SIZE_MAX; /* the length of a prefix of `out` that does not exist */
     for (int followed = 0; *path;) {
-        if (!advance(&out, &path) || followed == LINKS_MAX)
+        bool added = advance(&out, &path);
+        if (out.len < absent)
+            absent = SIZE_MAX;
+        if (!added || followed == LINKS_MAX || out.len > absent)
             continue;
         char target[PATH_MAX];
-        ssize_t len = readlink(out.data, target, sizeof target);
+        ssize_t len = look(arena, memo, &out, target);
+        if (len < 0)
+            absent = out.len;
         if (len <= 0)
             continue;
         followed++;
@@ -76,6 +115,22 @@ char *path_resolve(struct arena *arena, const char *dir, const char *path, struc
         path = arena_printf(arena, "%.*s/%s", (int)len, target, path);
     }
     return arena_strndup(arena, out.data, out.len);
+}
+
+char *path_resolve(struct arena *arena, const char *dir, const char *path, struct strings *links)
+{
+    return path_resolve_with(arena, NULL, dir, path, links);
+}
+
+bool path_known_absent(struct path_memo *memo, const char *path)
+{
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        const struct path_sight *known = recall(memo, path, (size_t)(end - path));
+        if (known && known->absent)
+            return true;
+    }
+    return false;
 }
 
 const char *path_below(const char *path, const char *dir)

@@ -33,3 +33,17 @@ void path_abbreviate(struct buf *out, const char *path, const char *project, con
  * links are followed, and what is missing or looping is kept as written. If `links` is not NULL,
  * the canonical path of each link on the way is added to it. */
 char *path_resolve(struct arena *arena, const char *dir, const char *path, struct strings *links);
+
+/* What recent lookups found to be no link, for resolving many paths at one moment. */
+struct path_memo {
+    const char *canonical; /* optional: a path that is known to be */
+    struct path_sight {
+        const char *path;
+        bool absent;
+    } slots[256];
+};
+
+/* As path_resolve. The memo points into `arena`. */
+char *path_resolve_with(struct arena *arena, struct path_memo *memo, const char *dir,
+                        const char *path, struct strings *links);
+bool path_known_absent(struct path_memo *memo, const char *path);

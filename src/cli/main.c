@@ -9,7 +9,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <jansson.h>
+#include <malloc.h>
 #include <stdio.h>
+#include <sys/random.h>
 
 static const struct command {
     const char *name; /* "" is the form that has no subcommand */
@@ -108,10 +111,21 @@ static int dispatch(struct arena *arena, char **args, struct err *err)
     return start(arena, command, args, err);
 }
 
+/* Both save system calls at every start: Jansson would read /dev/urandom for its seed, and malloc
+ * would hand pages back only to fault them in again. */
+static void tune_libraries(void)
+{
+    size_t seed = 0;
+    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) > 0)
+        json_object_seed(seed);
+    mallopt(M_TRIM_THRESHOLD, 512 << 10);
+}
+
 int main(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = { 0 };
     struct err err = { 0 };
+    tune_libraries();
     argv = title_reserve(&arena, argc, argv);
     /* The other programs are links to this one. A link called srt stands in for the original. */
     const char *name = argc > 0 ? path_leaf(argv[0]) : "";

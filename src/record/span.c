@@ -10,25 +10,34 @@ size_t span_skip_space(const char *text, size_t at)
 
 size_t span_skip_string(const char *text, size_t at)
 {
-    for (at++;; at += 2) {
-        at += strcspn(text + at, "\"\\");
-        if (text[at] == '"' || !text[at] || !text[at + 1])
-            return at + (text[at] != '\0');
+    for (const char *quote = text + at;;) {
+        quote = strchrnul(quote + 1, '"');
+        const char *escapes = quote;
+        while (escapes[-1] == '\\')
+            escapes--;
+        if (!*quote || (quote - escapes) % 2 == 0)
+            return (size_t)(quote - text) + (*quote != '\0');
     }
 }
 
 static size_t skip_value(const char *text, size_t at)
 {
+    /* Between strings there are too few bytes for a library search to pay. */
+    static const bool matters[256] = {
+        [0] = true, ['"'] = true, ['{'] = true, ['}'] = true, ['['] = true, [']'] = true
+    };
     if (text[at] == '"')
         return span_skip_string(text, at);
     if (text[at] != '{' && text[at] != '[')
         return at + strcspn(text + at, ",]} \t\r\n");
-    for (size_t depth = 0; text[at]; at += strcspn(text + at, "\"{}[]")) {
+    for (size_t depth = 0; text[at];) {
         char c = text[at];
         at = c == '"' ? span_skip_string(text, at) : at + 1;
         depth += c == '{' || c == '[';
         if ((c == '}' || c == ']') && --depth == 0)
             break;
+        while (!matters[(unsigned char)text[at]])
+            at++;
     }
     return at;
 }
@@ -41,26 +50,33 @@ struct span span_root(const char *text)
     return (struct span){ start, start, end };
 }
 
-bool span_next(const char *text, const struct span *parent, struct span *child)
+/* Finds where the next child and its value start, but not yet where they end. */
+static bool open_next(const char *text, const struct span *parent, struct span *child)
 {
     char opener = text[parent->value];
     size_t at = child->end ? span_skip_space(text, child->end) : parent->value;
     if ((opener != '{' && opener != '[') || (child->end && text[at] != ','))
         return false;
 
-    size_t start = span_skip_space(text, at + 1), value = start;
+    child->start = child->value = span_skip_space(text, at + 1);
     if (opener == '{') {
-        if (text[start] != '"')
+        if (text[child->start] != '"')
             return false;
-        size_t colon = span_skip_space(text, span_skip_string(text, start));
+        size_t colon = span_skip_space(text, span_skip_string(text, child->start));
         if (text[colon] != ':')
             return false;
-        value = span_skip_space(text, colon + 1);
+        child->value = span_skip_space(text, colon + 1);
     }
-    size_t end = skip_value(text, value);
-    if (end > value)
-        *child = (struct span){ start, value, end };
-    return end > value;
+    return true;
+}
+
+bool span_next(const char *text, const struct span *parent, struct span *child)
+{
+    struct span next = *child;
+    if (!open_next(text, parent, &next) || (next.end = skip_value(text, next.value)) == next.value)
+        return false;
+    *child = next;
+    return true;
 }
 
 bool span_is_named(const char *text, const struct span *member, const char *name)
@@ -73,13 +89,25 @@ bool span_is_named(const char *text, const struct span *member, const char *name
     return key && text_is(json_string_value(key), name);
 }
 
-bool span_find(const char *text, struct span parent, const char *name, struct span *out)
+bool span_enter(const char *text, struct span parent, const char *name, struct span *out)
 {
     struct span member = { 0 };
-    while (text[parent.value] == '{' && span_next(text, &parent, &member))
+    while (text[parent.value] == '{' && open_next(text, &parent, &member)) {
         if (span_is_named(text, &member, name)) {
-            *out = member;
+            *out = (struct span){ member.start, member.value, member.value };
             return true;
         }
+        member.end = skip_value(text, member.value);
+    }
     return false;
+}
+
+bool span_find(const char *text, struct span parent, const char *name, struct span *out)
+{
+    struct span member;
+    if (!span_enter(text, parent, name, &member) ||
+        (member.end = skip_value(text, member.value)) == member.value)
+        return false;
+    *out = member;
+    return true;
 }

@@ -23,3 +23,5 @@ bool span_next(const char *text, const struct span *parent, struct span *child);
 bool span_is_named(const char *text, const struct span *member, const char *name);
 /* The first member of that name, if `parent` is an object. */
 bool span_find(const char *text, struct span parent, const char *name, struct span *out);
+/* The same, but it does not read on to find the end. The result serves only as a parent. */
+bool span_enter(const char *text, struct span parent, const char *name, struct span *out);

@@ -148,7 +148,7 @@ static void grant_git_dir(struct settings *s)
         text_is(places->git_root, places->home))
         return;
     struct strings links = { 0 };
-    path_resolve(s->arena, places->git_root, ".git", &links);
+    settings_resolve(s, places->git_root, ".git", &links);
     if (links.len == 0)
         grant(s, "the repository's git directory", places->git_common);
 }
@@ -158,7 +158,7 @@ static void grant_srt_defaults(struct settings *s)
     static const char *const logs[] = { ".npm/_logs", ".claude/debug" };
     for (size_t i = 0; i < COUNT(logs); i++) {
         struct strings links = { 0 };
-        const char *path = path_resolve(s->arena, s->policy.places.home, logs[i], &links);
+        const char *path = settings_resolve(s, s->policy.places.home, logs[i], &links);
         if (!paths_planted_link(s, &links) && !path_rules_find(&s->policy.files.deny_read, path))
             grant(s, "a log directory that srt opens", path);
     }

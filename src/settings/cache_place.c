@@ -12,7 +12,7 @@ static const char *place_in_home(struct settings *s)
     const char *xdg = getenv("XDG_CACHE_HOME");
     struct strings links = { 0 };
     const char *shelf =
-        path_resolve(s->arena, places->home, xdg && xdg[0] == '/' ? xdg : ".cache", &links);
+        settings_resolve(s, places->home, xdg && xdg[0] == '/' ? xdg : ".cache", &links);
     if (paths_planted_link(s, &links))
         return NULL;
     /* The temp directory is named after the project. Nothing below the shelf is resolved: if

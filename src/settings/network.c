@@ -25,8 +25,8 @@ static const char *guarded_path(struct settings *s, const struct origin *origin,
 {
     const char *in_home = text_after(path, "~/");
     struct strings links = { 0 };
-    const char *target = path_resolve(s->arena, in_home ? s->policy.places.home : dir,
-                                      in_home ? in_home : path, &links);
+    const char *target = settings_resolve(s, in_home ? s->policy.places.home : dir,
+                                          in_home ? in_home : path, &links);
     vec_push(s->arena, &links, target);
     vec_each (link, &links)
         vec_push(s->arena, &s->policy.files.deny_write, { *link, NULL, RULE_PROTECTED, *origin });

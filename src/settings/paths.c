@@ -22,10 +22,10 @@ static void add_rule(struct settings *s, struct entry *entry, const char *base,
 static void add_literal(struct settings *s, struct entry *entry, const char *dir, const char *path)
 {
     const char *named = path_join(s->arena, dir, path);
-    const char *base = path_resolve(s->arena, dir, path, &entry->links);
+    const char *base = settings_resolve(s, dir, path, &entry->links);
     /* An allowRead that names a link keeps the link, and reopens nothing where it leads. */
     if (entry->feeds == KEY_ALLOW_READ && entry->links.len > 0 && !strstr(path, "..")) {
-        const char *parent = path_resolve(s->arena, "/", path_parent(s->arena, named), NULL);
+        const char *parent = settings_resolve(s, "/", path_parent(s->arena, named), NULL);
         base = path_join(s->arena, parent, path_leaf(named));
     }
     add_rule(s, entry, base, NULL);
@@ -79,7 +79,7 @@ static void add_pattern(struct settings *s, struct entry *entry, const char *dir
     }
 
     const char *base =
-        path_resolve(s->arena, dir, arena_strndup(s->arena, path, fixed), &entry->links);
+        settings_resolve(s, dir, arena_strndup(s->arena, path, fixed), &entry->links);
     bool reads = entry->feeds == KEY_DENY_READ || entry->feeds == KEY_ALLOW_READ;
     if (reads && text_is(base, "/") && glob->spans & 1)
         add_root_glob(s, entry, glob);

@@ -30,7 +30,8 @@ static int find_project(struct settings *s, const char *given, struct err *err)
                      : err_sys(err, "find the current directory");
     if (!S_ISDIR(st.st_mode))
         return err_set(err, ENOTDIR, "--project %s: not a directory", path);
-    s->policy.places.project = arena_strdup(s->arena, path);
+    s->memo = arena_new(s->arena, struct path_memo);
+    s->memo->canonical = s->policy.places.project = arena_strdup(s->arena, path);
     return 0;
 }
 
@@ -40,7 +41,7 @@ static int find_home(struct settings *s, struct err *err)
     const struct passwd *user = home ? NULL : getpwuid(getuid());
     if (!home && !(user && user->pw_dir[0] == '/'))
         return err_set(err, ENOENT, "cannot find the home directory; set HOME");
-    s->policy.places.home = path_resolve(s->arena, "/", home ? home : user->pw_dir, NULL);
+    s->policy.places.home = settings_resolve(s, "/", home ? home : user->pw_dir, NULL);
     return 0;
 }
 
@@ -60,7 +61,7 @@ static void find_user_files(struct settings *s)
     }
     const char *state = absolute_variable("XDG_STATE_HOME", ".local/state");
     s->state_dir = path_join(s->arena, path_join(s->arena, places->home, state), "cordon");
-    places->state = path_resolve(s->arena, "/", s->state_dir, NULL);
+    places->state = settings_resolve(s, "/", s->state_dir, NULL);
 }
 
 /* Others can write to the base, so nothing below it is resolved: a run refuses a link there. */
@@ -69,9 +70,8 @@ static void find_temp(struct settings *s)
     struct places *places = &s->policy.places;
     const char *usual = absolute_variable("CLAUDE_CODE_TMPDIR", "/tmp");
     /* Inside another sandbox, only that one's temp directory can be written. */
-    const char *base =
-        path_resolve(s->arena, "/",
-                     getenv("SANDBOX_RUNTIME") ? absolute_variable("TMPDIR", usual) : usual, NULL);
+    const char *base = settings_resolve(
+        s, "/", getenv("SANDBOX_RUNTIME") ? absolute_variable("TMPDIR", usual) : usual, NULL);
     const char *own = path_join(s->arena, base, arena_printf(s->arena, "claude-%u", getuid()));
     uint64_t hash = text_hash(places->project, strlen(places->project));
     places->temp = arena_printf(s->arena, "%s/cordon-%012" PRIx64, own,

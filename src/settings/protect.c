@@ -61,7 +61,7 @@ static const char *protect(struct settings *s, const char *dir, const char *path
                            const char *name)
 {
     struct strings links = { 0 };
-    const char *target = path_resolve(s->arena, dir, path, &links);
+    const char *target = settings_resolve(s, dir, path, &links);
     vec_each (link, &links)
         deny(s, *link, NULL, 0, name);
     if (links.len == 0 || !path_below(s->policy.places.project, target)) {
@@ -87,7 +87,8 @@ static bool is_link(DIR *listing, const struct dirent *entry)
 
 static void protect_links_in(struct settings *s, const char *dir, const char *name)
 {
-    AUTO_DIR DIR *listing = dir ? dir_open(AT_FDCWD, dir) : NULL;
+    AUTO_DIR DIR *listing =
+        dir && !path_known_absent(s->memo, dir) ? dir_open(AT_FDCWD, dir) : NULL;
     for (struct dirent *entry; listing && (entry = dir_next(listing));)
         if (is_link(listing, entry))
             protect(s, dir, entry->d_name, 0, name);
@@ -104,7 +105,9 @@ static void protect_name(struct settings *s, const char *dir, const char *listed
 
 static bool exists(struct settings *s, const char *dir, const char *name)
 {
-    return faccessat(AT_FDCWD, path_join(s->arena, dir, name), F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    const char *path = path_join(s->arena, dir, name);
+    return !path_known_absent(s->memo, path) &&
+           faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static void protect_claude_names(struct settings *s, const char *dir)
@@ -167,7 +170,7 @@ static void protect_user_files(struct settings *s)
                 path_below(s->policy.places.project, path_parent(s->arena, config));
     for (size_t i = 0; config && !seen && i < COUNT(claude_names); i++)
         if (text_ends(claude_names[i], "/"))
-            protect_links_in(s, path_resolve(s->arena, config, claude_names[i], NULL), name);
+            protect_links_in(s, settings_resolve(s, config, claude_names[i], NULL), name);
     protect(s, "/", s->claude_state, 0, ".claude.json");
     /* A run without CLAUDE_CONFIG_DIR would read these. */
     if (!text_is(s->config_dir, path_join(s->arena, s->policy.places.home, ".claude"))) {
@@ -185,7 +188,7 @@ static void protect_git_links(struct settings *s, const char *dir, const char *p
             continue;
         struct strings links = { 0 };
         const char *path = arena_printf(s->arena, "%s%s", prefix, names[i]);
-        const char *target = path_resolve(s->arena, dir, path, &links);
+        const char *target = settings_resolve(s, dir, path, &links);
         const char *name = arena_printf(s->arena, ".git/%s", names[i]);
         if (links.len > 0)
             target = protect(s, dir, path, 0, name);
@@ -199,7 +202,7 @@ static void protect_git(struct settings *s)
     const struct places *places = &s->policy.places;
     if (!places->git_common)
         return;
-    if (text_is(places->git_common, path_resolve(s->arena, places->git_root, ".git", NULL)))
+    if (text_is(places->git_common, settings_resolve(s, places->git_root, ".git", NULL)))
         protect_git_links(s, places->git_root, ".git/");
     else
         protect_git_links(s, places->git_common, "");

@@ -30,7 +30,7 @@ static const char *reopen(struct block *block, const char *path, bool beats_deni
 {
     struct settings *s = block->s;
     struct strings links = { 0 };
-    const char *base = path_resolve(s->arena, "/", path, &links);
+    const char *base = settings_resolve(s, "/", path, &links);
     if (paths_planted_link(s, &links) || is_credential_store(base) ||
         (!beats_denies && path_rules_find(&block->denied, base)))
         return NULL;
@@ -84,7 +84,7 @@ static bool is_the_users_directory(const struct settings *s, const struct entry 
 static void hide(struct block *block, const struct path_rules *working, const char *root)
 {
     struct settings *s = block->s;
-    const char *base = path_resolve(s->arena, "/", root, NULL);
+    const char *base = settings_resolve(s, "/", root, NULL);
     if (!text_is(base, "/") && !path_rules_find(working, base))
         vec_push(s->arena, &s->policy.files.deny_read, { base, NULL, 0, block->setting->origin });
 }

@@ -57,6 +57,12 @@ bool entry_repeats(const struct entry *entry)
     return entry->second && entry[-1].drop == entry->drop;
 }
 
+const char *settings_resolve(const struct settings *s, const char *dir, const char *path,
+                             struct strings *links)
+{
+    return path_resolve_with(s->arena, s->memo, dir, path, links);
+}
+
 void entry_drop(struct entry *entry, enum drop drop, const char *reason, const struct origin *by)
 {
     if (entry->drop)

@@ -88,6 +88,7 @@ struct settings {
     struct policy policy;
 
     struct arena *arena;
+    struct path_memo *memo;
     /* These three are as the user names them, symlinks and all. */
     const char *config_dir;    /* ~/.claude */
     const char *state_dir;     /* places.state */

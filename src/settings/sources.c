@@ -65,7 +65,7 @@ static int load_file(struct settings *s, const struct settings_request *request,
     }
     if (result < 0)
         return result;
-    source->dir = path_resolve(s->arena, "/", path_parent(s->arena, source->file), NULL);
+    source->dir = settings_resolve(s, "/", path_parent(s->arena, source->file), NULL);
     return load_bytes(s, source, drafted ? request->draft : &bytes, err);
 }
 
@@ -75,7 +75,7 @@ static const char *from_caller(struct settings *s, const char *path)
     AUTO_MEM char *cwd = path[0] == '/' ? NULL : getcwd(NULL, 0);
     const char *dir = cwd ? cwd : s->policy.places.project;
     /* Only the disk knows where ".." leads after a symlink. */
-    return strstr(path, "..") ? path_resolve(s->arena, dir, path, NULL)
+    return strstr(path, "..") ? settings_resolve(s, dir, path, NULL)
                               : path_join(s->arena, dir, path);
 }
 

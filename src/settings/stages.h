@@ -55,6 +55,10 @@ const char *host_patterns_read(struct settings *s, const struct entry *entry, co
 /* network.c: notes a fault inside an entry that otherwise stays in force. */
 void note_faulty_part(struct settings *s, const struct entry *entry, const char *message);
 
+/* path_resolve, on the disk as this load has seen it. */
+const char *settings_resolve(const struct settings *s, const char *dir, const char *path,
+                             struct strings *links);
+
 void entry_drop(struct entry *entry, enum drop drop, const char *reason, const struct origin *by);
 void note_add(struct settings *s, struct note note);
 

@@ -51,7 +51,7 @@ bool trust_recorded_by_cordon(const struct settings *settings)
 static bool accepted(const char *text, struct span projects, const char *dir)
 {
     struct span found;
-    return dir && span_find(text, projects, dir, &found) &&
+    return span_enter(text, projects, dir, &found) &&
            span_find(text, found, "hasTrustDialogAccepted", &found) &&
            found.end - found.value == 4 && text_after(text + found.value, "true");
 }
@@ -63,10 +63,11 @@ bool trust_recorded_by_claude(const struct settings *settings)
     if (file_read(AT_FDCWD, settings->claude_state, CLAUDE_STATE_BYTES_MAX, &state) < 0)
         return false;
     const char *text = buf_str(&state);
+    const char *subject = trust_subject(settings), *root = settings->policy.places.git_root;
     struct span projects;
-    return span_find(text, span_root(text), "projects", &projects) &&
-           (accepted(text, projects, trust_subject(settings)) ||
-            accepted(text, projects, settings->policy.places.git_root));
+    return span_enter(text, span_root(text), "projects", &projects) &&
+           (accepted(text, projects, subject) ||
+            (root && !text_is(root, subject) && accepted(text, projects, root)));
 }
 
 int trust_set(const struct settings *settings, bool trusted, struct err *err)

@@ -98,34 +98,6 @@ def test_dangling_link_is_reported(w):
     assert "leads nowhere" in warnings(w)
 
 
-def test_size_limit_is_8_mib(w):
-    w.write(USER, PLAIN.encode().ljust(8 << 20))
-    assert verdict(w, "read", "/srv/a/b") == "deny"
-    w.write(USER, PLAIN.encode().ljust((8 << 20) + 1))
-    assert "limit of 8 MiB" in failure(w)
-
-
-def test_nesting_limit_is_64(w):
-    w.write(USER, '{"a":' + "[" * 63 + "]" * 63 + "}")
-    assert warnings(w) == ""
-    w.write(USER, '{"a":' + "[" * 64 + "]" * 64 + "}")
-    assert ":1:69: nested deeper than the limit of 64" in failure(w)
-
-
-def test_entry_limit_is_20000(w):
-    w.sandbox(network={"deniedDomains": [f"h{i}.test" for i in range(20000)]})
-    assert verdict(w, "connect", "h19999.test") == "deny"
-    w.sandbox(network={"deniedDomains": [f"h{i}.test" for i in range(20001)]})
-    assert "limit of 20000 entries" in failure(w)
-
-
-def test_path_limit_is_4095_bytes(w):
-    w.sandbox(filesystem={"denyRead": ["/a" * 2047 + "a"]})
-    assert warnings(w) == ""
-    w.sandbox(filesystem={"denyRead": ["/a" * 2048]})
-    assert "limit of 4095 bytes" in warnings(w)
-
-
 @pytest.mark.parametrize("content, meant", [
     ({"sandbox": {"filesystem": {"denyReads": []}}}, "sandbox.filesystem.denyRead"),
     ({"sandbox": {"network": {"allowed_domains": []}}}, "sandbox.network.allowedDomains"),

@@ -1,0 +1,88 @@
+"""Each stated limit, just below and just above, under a cap on memory and processor time."""
+import json
+import resource
+
+import pytest
+from world import CORDON
+
+USER = "~/.claude/settings.json"
+DENY = '{"sandbox": {"filesystem": {"denyRead": ["/srv/k"]}}'
+# AddressSanitizer maps terabytes, and is slow.
+SANITIZED = b"__asan_init" in CORDON.read_bytes()
+
+
+def cap():
+    if not SANITIZED:
+        resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
+        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
+
+
+def holds(w):
+    """Runs under the settings, which hide /srv/k, and returns the warnings."""
+    w.write("/srv/k", "secret")
+    result = w.run("echo ran > out; cat out; cat /srv/k 2>/dev/null", preexec_fn=cap)
+    assert (result.returncode, result.stdout) == (1, "ran\n"), result.stderr
+    return result.stderr
+
+
+def refusal(w):
+    result = w.run("echo ran", preexec_fn=cap)
+    assert (result.returncode, result.stdout) == (125, "")
+    return result.stderr
+
+
+@pytest.mark.parametrize("filler", ['"x"', "0", "[]", "{}"])
+def test_size_limit_is_8_mib(w, filler):
+    body = f'{DENY}, "other": [{",".join([filler] * ((8 << 20) // (len(filler) + 1) - 100))}]}}'
+    w.write(USER, body.ljust(8 << 20))
+    holds(w)
+    w.write(USER, body.ljust((8 << 20) + 1))
+    assert "limit of 8 MiB" in refusal(w)
+
+
+def test_nesting_limit_is_64(w):
+    w.write(USER, f'{DENY}, "a":{"[" * 63}{"]" * 63}}}')
+    holds(w)
+    for depth in (64, 1 << 20):
+        w.write(USER, f'{DENY}, "a":{"[" * depth}{"]" * depth}}}')
+        assert f":1:{len(DENY) + 70}: nested deeper than the limit of 64" in refusal(w)
+
+
+@pytest.mark.parametrize("section, key, form", [
+    ("network", "deniedDomains", "h{}.test"),
+    ("filesystem", "denyRead", "~/proj/d{}"),
+    ("filesystem", "denyRead", "~/proj/d{}/**/*.key"),
+    ("filesystem", "denyWrite", "~/proj/**/d{}"),
+    ("filesystem", "allowWrite", "/srv/d{}"),
+    ("filesystem", "allowRead", "/srv/d{}"),
+    ("credentials", "envVars", "V{}"),
+])
+def test_entry_limit_is_20000(w, section, key, form):
+    w.settings(managed=json.loads(DENY + "}"))
+    w.sandbox(**{section: {key: [form.format(i) for i in range(19999)]}})
+    holds(w)
+    w.sandbox(**{section: {key: [form.format(i) for i in range(20000)]}})
+    assert "limit of 20000 entries" in refusal(w)
+
+
+def test_locks_that_compare_every_pair_stay_within_the_cap(w):
+    w.trust()
+    paths = [f"/srv/d{i}" for i in range(9999)]
+    w.settings(managed={"sandbox": {"filesystem": {"denyRead": paths + ["/srv/k"]}}},
+               project={"sandbox": {"filesystem": {"allowRead": [f"{p}x" for p in paths]}}})
+    holds(w)
+
+
+def test_path_limit_is_4095_bytes(w):
+    w.sandbox(filesystem={"denyRead": ["/srv/k", "/a" * 2047 + "a"]})
+    assert "limit" not in holds(w)
+    w.sandbox(filesystem={"denyRead": ["/srv/k", "/a" * 2048]})
+    assert "limit of 4095 bytes" in holds(w)
+
+
+def test_pattern_limit_is_62_names(w):
+    deep = w.write("/".join(["a"] * 62), "secret")
+    w.sandbox(filesystem={"denyRead": ["/srv/k", "~/proj" + "/*" * 62]})
+    assert "too deep" not in holds(w) and w.refused(f"cat {deep}").stdout == ""
+    w.sandbox(filesystem={"denyRead": ["/srv/k", "~/proj" + "/*" * 63]})
+    assert "too deep" in holds(w)
