@@ -59,8 +59,8 @@ static void *serve(void *argument)
         if (ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0) {
             if (errno != EINTR && errno != ENOENT)
                 give_up("receive a call");
-            if (has_no_callers(broker->listener))
-                return NULL;
+            while (has_no_callers(broker->listener))
+                pause(); /* cheaper than ending the thread, and init is about to exit */
             continue;
         }
         AUTO_ARENA struct arena arena = { 0 };

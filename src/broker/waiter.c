@@ -73,16 +73,21 @@ static void *run(void *argument)
     return NULL;
 }
 
-int waiter_thread(void *(*start)(void *), void *argument)
+int waiter_thread_joinable(void *(*start)(void *), void *argument, pthread_t *thread)
 {
     pthread_attr_t attributes;
-    pthread_t thread;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    int error = pthread_create(&thread, &attributes, start, argument);
+    int error = pthread_create(thread, &attributes, start, argument);
     pthread_attr_destroy(&attributes);
     return -error;
+}
+
+int waiter_thread(void *(*start)(void *), void *argument)
+{
+    pthread_t thread;
+    int result = waiter_thread_joinable(start, argument, &thread);
+    return result < 0 ? result : -pthread_detach(thread);
 }
 
 int waiter_start(const struct call *call, struct wait wait)

@@ -3,6 +3,7 @@
 
 #include "broker/call.h"
 
+#include <pthread.h>
 #include <sys/socket.h>
 
 enum {
@@ -25,3 +26,4 @@ int waiter_start(const struct call *call, struct wait wait);
 
 /* A detached thread with a small stack. Returns 0 or a negative errno. */
 int waiter_thread(void *(*run)(void *), void *argument);
+int waiter_thread_joinable(void *(*run)(void *), void *argument, pthread_t *thread);

@@ -96,8 +96,10 @@ _Noreturn static void hold(struct holder *holder, const struct session_record *r
     struct message_space space;
     if (setsid() < 0 || chdir("/") < 0 || message_receive(holder->channel, &go, &space) <= 0)
         _exit(1);
-    if (take_descriptors(holder, record, &err) == 0 && namespaces)
-        netns_configure(&err);
+    if (take_descriptors(holder, record, &err) == 0 && namespaces) {
+        AUTO_FD int root = open("/", O_PATH | O_CLOEXEC);
+        netns_configure(root, &err);
+    }
     struct message answer = { err.code ? MSG_FAILED : MSG_STARTED,
                               { (uint64_t)err.code },
                               .text = { err.text } };

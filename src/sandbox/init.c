@@ -30,6 +30,7 @@ struct init {
     const struct init_links *links;
     int proc;
     int terminal_ends[TERMINAL_ENDS];
+    struct netns_maker maker;
     struct netns network;
     struct command command;
 };
@@ -66,9 +67,15 @@ static int detach_mounts(struct init *init, struct err *err)
     return mounts_detach(err);
 }
 
-static int configure_network(struct init *init, struct err *err)
+static int begin_network(struct init *init, struct err *err)
 {
-    return init->links->joined ? 0 : netns_configure(err);
+    init->maker.root = init->links->host_root;
+    return init->links->joined ? 0 : netns_begin(&init->maker, err);
+}
+
+static int enter_network(struct init *init, struct err *err)
+{
+    return init->links->joined ? 0 : netns_enter(&init->maker, err);
 }
 
 static int send_sockets(struct init *init, struct err *err)
@@ -176,15 +183,16 @@ static const struct step {
     enum lack lack; /* what a refusal of this step shows */
 } steps[] = {
     { leave_supervisor, false, 0 },
+    { begin_network, true, 0 },
     { detach_mounts, true, LACK_NAMESPACES },
-    { configure_network, true, LACK_NAMESPACES },
     { check_tracing, false, LACK_BROKER },
-    { send_sockets, false, 0 },
-    { redirect, true, LACK_REDIRECT },
     { await_ids, false, 0 },
     { mount_proc, true, LACK_FRESH_PROC },
     { build_mounts, true, 0 },
     { make_terminal, false, 0 },
+    { enter_network, true, LACK_NAMESPACES },
+    { send_sockets, false, 0 },
+    { redirect, true, LACK_REDIRECT },
     /* These two bind only the calling thread, so they come before the broker's is started. */
     { drop_privileges, false, 0 },
     { apply_landlock, false, LACK_BROKER },

@@ -11,7 +11,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/rtnetlink.h>
+#include <linux/sockios.h>
 #include <net/if.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -60,7 +62,7 @@ static int add_second_address(int netlink)
     return ask_kernel(netlink, &request, sizeof request, RTM_NEWADDR, NLM_F_CREATE);
 }
 
-int netns_configure(struct err *err)
+int netns_configure(int root, struct err *err)
 {
     struct {
         struct nlmsghdr head;
@@ -77,10 +79,45 @@ int netns_configure(struct err *err)
 
     /* The command's own servers may use any port, unless a container has made this read-only. */
     AUTO_FD int first_port =
-        open("/proc/sys/net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC);
+        openat(root, "proc/sys/net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC);
     if (first_port >= 0)
         fd_write_all(first_port, "0", 1);
     return 0;
+}
+
+static int make(int root, struct err *err)
+{
+    if (unshare(CLONE_NEWNET) < 0)
+        return err_sys(err, "create a network namespace");
+    if (netns_configure(root, err) < 0)
+        return err_result(err);
+    AUTO_FD int any = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int made = ioctl(any, SIOCGSKNS);
+    return made < 0 ? err_sys(err, "open the network namespace") : made;
+}
+
+static void *run_maker(void *argument)
+{
+    struct netns_maker *maker = argument;
+    maker->made = make(maker->root, &maker->err);
+    return NULL;
+}
+
+int netns_begin(struct netns_maker *maker, struct err *err)
+{
+    errno = -waiter_thread_joinable(run_maker, maker, &maker->thread);
+    return errno ? err_sys(err, "start a thread") : 0;
+}
+
+int netns_enter(struct netns_maker *maker, struct err *err)
+{
+    pthread_join(maker->thread, NULL);
+    AUTO_FD int made = maker->made;
+    if (made < 0)
+        *err = maker->err;
+    else if (setns(made, CLONE_NEWNET) < 0)
+        return err_sys(err, "enter the network namespace");
+    return made < 0 ? made : 0;
 }
 
 static int turn(int socket, int level, int option, int value)

@@ -4,8 +4,23 @@
 #include "ipc/doors.h"
 #include "sandbox/plan.h"
 
-/* In a new network namespace: brings up the loopback, and makes every address a local one. */
-int netns_configure(struct err *err);
+#include <pthread.h>
+
+/* In a new network namespace: brings up the loopback, and makes every address a local one.
+ * `root` is a "/" whose /proc is not being mounted over. */
+int netns_configure(int root, struct err *err);
+
+/* Making a network namespace is the slowest step of the set-up, so a thread does it meanwhile. */
+struct netns_maker {
+    int root; /* as above; the caller sets this */
+    pthread_t thread;
+    int made; /* the namespace, or a negative errno */
+    struct err err;
+};
+
+int netns_begin(struct netns_maker *maker, struct err *err);
+/* Waits for it, and moves the calling thread there. */
+int netns_enter(struct netns_maker *maker, struct err *err);
 
 /* What init keeps. */
 struct netns {

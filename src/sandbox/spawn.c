@@ -39,13 +39,13 @@ static int open_links(const struct plan *plan, int runtime, struct init_links *l
 {
     if (open_channel(&out->channel, &links->supervisor, err) < 0)
         return err_result(err);
+    if (!plan_has(plan, TRAIT_HOST_VIEW))
+        links->host_root = open("/", O_PATH | O_CLOEXEC);
     if (!plan_has(plan, TRAIT_BROKER))
         return 0;
     links->lock = scratch_open_lock(runtime, "names.lock", err);
     if (links->lock < 0)
         return links->lock;
-    if (!plan_has(plan, TRAIT_HOST_VIEW))
-        links->host_root = open("/", O_PATH | O_CLOEXEC);
     return open_channel(&out->proxy_channel, &links->proxy, err);
 }
 
@@ -57,7 +57,8 @@ static pid_t clone_with(unsigned long namespaces)
 static int start_afresh(const struct plan *plan, const struct init_links *links,
                         struct spawned *out, struct err *err)
 {
-    unsigned long namespaces = plan_namespaces(plan);
+    /* Init makes its own network. */
+    unsigned long namespaces = plan_namespaces(plan) & ~(unsigned long)CLONE_NEWNET;
     prctl(PR_SET_DUMPABLE, 1, 0, 0, 0); /* an earlier attempt has turned it off */
     out->pid = clone_with(namespaces);
     if (out->pid == 0)
