@@ -91,7 +91,7 @@ static int make(int root, struct err *err)
         return err_sys(err, "create a network namespace");
     if (netns_configure(root, err) < 0)
         return err_result(err);
-    AUTO_FD int any = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    AUTO_FD int any = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     int made = ioctl(any, SIOCGSKNS);
     return made < 0 ? err_sys(err, "open the network namespace") : made;
 }
