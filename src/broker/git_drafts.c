@@ -174,6 +174,7 @@ void git_drafts_settle_apart(struct broker *broker)
         return;
     AUTO_ARENA struct arena arena = { 0 };
     pthread_mutex_lock(&broker->busy);
-    git_drafts_settle(&(struct call){ .broker = broker, .arena = &arena });
+    struct policy policy = *broker->config.policy;
+    git_drafts_settle(&(struct call){ .broker = broker, .arena = &arena, .policy = &policy });
     pthread_mutex_unlock(&broker->busy);
 }
