@@ -74,6 +74,11 @@ static int prepare(struct proxy *proxy, struct err *err)
         conn_listen(proxy, doors[DOOR_HTTP], http_serve_proxy);
     if (doors[DOOR_SOCKS] >= 0)
         conn_listen(proxy, doors[DOOR_SOCKS], socks_serve);
+#ifdef __SANITIZE_ADDRESS__
+    if (doors[DOOR_NAMES] < 0) /* for its reports; a session's proxy would hold the stream open */
+        return 0;
+#endif
+    dup2(STDIN_FILENO, STDERR_FILENO); /* /dev/null, in place of what may be the user's terminal */
     return 0;
 }
 
@@ -130,9 +135,6 @@ int main(void)
             fprintf(stderr, "cordon-proxy: %s\n", err.text);
         return EXIT_CANNOT_START;
     }
-#ifndef __SANITIZE_ADDRESS__
-    dup2(STDIN_FILENO, STDERR_FILENO); /* /dev/null, in place of what may be the user's terminal */
-#endif
     task_detach(follow_supervisor, &proxy);
     _exit(event_base_dispatch(task_loop()) < 0);
 }
