@@ -149,7 +149,7 @@ def npm(bench: Bench) -> None:
 
 
 def scale(bench: Bench) -> None:
-    pairs = {
+    pairs: dict[str, Callable[[int], Argv]] = {
         "rules": lambda n: bench.cordon("true", settings=rules(5 * n)),
         "denials": lambda n: bench.cordon(f"touch ~/{{1..{500 * n}}}; true"),
         "files": lambda n: bench.cordon(f"touch f{{1..{2000 * n}}}; rm f*")}
@@ -193,7 +193,8 @@ def measure(home: Path, options: argparse.Namespace) -> bool:
         os.setuid(ORDINARY_ID)
     path = os.pathsep.join(each for each in os.get_exec_path() if os.access(each, os.X_OK))
     os.environ.clear()
-    os.environ.update(HOME=str(home), PATH=path, CLAUDE_CODE_TMPDIR=str(home / "tmp"), TOKEN="x")
+    os.environ.update(HOME=str(home), PATH=path, CLAUDE_CODE_TMPDIR=str(home / "tmp"), TOKEN="x",
+                      SHELL="/bin/bash")
     workloads.home(home)
     bench = Bench(home, peers, options.scale)
     for case in CASES:

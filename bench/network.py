@@ -23,8 +23,9 @@ HTTP, HTTPS = f"http://{NAME}", f"https://{NAME}"
 CURL = "curl -fsS --http1.1"
 PLAIN = f"{CURL} --noproxy '*'"
 ALLOWED = {"network": {"allowedDomains": [NAME]}}
-TERMINATED = {"network": {"allowedDomains": [NAME], "tlsTerminate": {}}}
-MASKED = {**TERMINATED, "credentials": {"envVars": [{"name": "TOKEN", "mode": "mask"}]}}
+TERMINATED: dict[str, object] = {"network": {"allowedDomains": [NAME], "tlsTerminate": {}}}
+MASKED: dict[str, object] = {
+    **TERMINATED, "credentials": {"envVars": [{"name": "TOKEN", "mode": "mask"}]}}
 
 NGINX = """daemon off; master_process off; pid nginx.pid; user root; worker_rlimit_nofile 16384;
 events {{ worker_connections 8192; }}
@@ -81,7 +82,8 @@ class Bench:
         for _ in range(rounds):
             for argv, taken in zip(argvs, times):
                 start = time.perf_counter()
-                subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+                subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                               check=True)
                 taken.append((time.perf_counter() - start) * 1000)
         return [statistics.median(taken) for taken in times]
 
@@ -99,7 +101,7 @@ class Bench:
         with subprocess.Popen(self.inside(line, sandbox), stdin=subprocess.PIPE,
                               stdout=subprocess.PIPE) as run:
             assert run.stdout and run.stdout.readline()
-            proxy = int(subprocess.check_output(["pgrep", "-P", str(run.pid), "-x", "cordon-proxy"]))
+            proxy = int(subprocess.check_output(["pgrep", f"-P{run.pid}", "-x", "cordon-proxy"]))
             peak = Path(f"/proc/{proxy}/status").read_text().split("VmHWM:")[1].split()[0]
             run.communicate(b"\n")
         self.show(name, "  the proxy's peak", int(peak) / 1024, " MiB", most)

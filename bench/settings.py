@@ -38,7 +38,8 @@ def rules(scale: int) -> object:
 
 def git(project: Path, *arguments: str, text: str = "") -> None:
     subprocess.run(["git", "-c", "user.name=B", "-c", "user.email=b@example.test", *arguments],
-                   cwd=project, input=text.encode(), env={}, check=True, capture_output=True)
+                   cwd=project, input=text.encode(), env={"PATH": os.defpath}, check=True,
+                   capture_output=True)
 
 
 def make_home(home: Path, scale: int = 1, worktrees: int = 0, files: int = 100,
@@ -70,8 +71,9 @@ def write_log(home: Path) -> None:
         "version": 1, "time": int(time.time()) - 20 * (RECORDS - i), "project": f"/src/p{i % 7}",
         "line": f"cd src && make -j8 target{i} 2>&1 | tail -n 20", "placement": "sandbox",
         "isolation": "full", "retry": False, "approval": "unneeded", "status": 0,
-        "denials": [{**denial, "target": f"/srv/out/{i}", "fix": f"cordon allow write /srv/out/{i}"}]
-        * (i % 5 == 0), "unlisted_denials": 0}) + "\n" for i in range(RECORDS)))
+        "denials": [{**denial, "target": f"/srv/out/{i}",
+                     "fix": f"cordon allow write /srv/out/{i}"}] * (i % 5 == 0),
+        "unlisted_denials": 0}) + "\n" for i in range(RECORDS)))
 
 
 def once_ms(argv: list[str], home: Path) -> float:
@@ -82,7 +84,7 @@ def once_ms(argv: list[str], home: Path) -> float:
     _, status, usage = os.wait4(child, 0)
     if status != 0:
         sys.exit(f"{argv} failed")
-    return (usage.ru_utime + usage.ru_stime) * 1000
+    return float(usage.ru_utime + usage.ru_stime) * 1000
 
 
 def main() -> int:

@@ -65,7 +65,8 @@ def npm_install(top: Path) -> str:
     for number in range(100):
         package = place / f"p{number}/package"
         (package / "lib").mkdir(parents=True)
-        (package / "package.json").write_text(json.dumps({"name": f"p{number}", "version": "1.0.0"}))
+        (package / "package.json").write_text(
+            json.dumps({"name": f"p{number}", "version": "1.0.0"}))
         for file in range(29):
             (package / f"lib/{file}.js").write_text(f"exports.n = {file};\n" * 100)
     shell(place, "for p in p*; do tar czf $p.tgz -C $p package; done")

@@ -213,7 +213,8 @@ class Hosts:
             if request.headers["Authorization"] != authorization:
                 return request.reply(status=401, headers={"WWW-Authenticate": "Basic realm=git"})
             url = urlsplit(request.path)
-            answer = self.world.execute(["git", "http-backend"], input=request.body, text=False, env={
+            backend = ["git", "http-backend"]
+            answer = self.world.execute(backend, input=request.body, text=False, env={
                 "GIT_PROJECT_ROOT": "/srv", "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "u",
                 "REQUEST_METHOD": request.command, "PATH_INFO": url.path, "QUERY_STRING": url.query,
                 "CONTENT_TYPE": request.headers["Content-Type"] or ""}).stdout

@@ -89,6 +89,7 @@ def test_the_proxy_ports_hand_their_protocol_over_unchecked(w, net):
     proxy, socks = net.company_proxy(3000), net.tcp(3001, address="127.0.0.1")
     allow(w, httpProxyPort=3000, socksProxyPort=3001)
     assert w.ok("curl -fsS http://a.example.test/") == "hello from a.example.test\n"
-    assert w.ok("exec 3<> /dev/tcp/$(tr : / <<< ${FTP_PROXY#*//}); echo x >&3; head -1 <&3") == "x\n"
+    echo = "exec 3<> /dev/tcp/$(tr : / <<< ${FTP_PROXY#*//}); echo x >&3; head -1 <&3"
+    assert w.ok(echo) == "x\n"
     assert log(proxy) == ["GET http://a.example.test/"] and socks.connections == 1
     w.refused("curl -fs --noproxy '*' http://a.example.test/")

@@ -44,7 +44,8 @@ def test_h1_each_step_of_the_set_up_fails_in_turn(w):
     set_up = re.split(r'execve\("\S*bash".* = 0', w.read("/var/cache/trace"))[0]
     counts = collections.Counter(re.findall(r"^(\d+) +(?!execve|exit)(\w+)\(", set_up, re.M))
     stops = 0
-    for name, number in {(name, n + 1) for (_, name), count in counts.items() for n in range(count)}:
+    steps = {(name, n + 1) for (_, name), count in counts.items() for n in range(count)}
+    for name, number in steps:
         w.path("ran").unlink(missing_ok=True)
         result = traced("-e", f"trace={name}", "-e", f"inject={name}:error=EIO:when={number}")
         assert stayed_confined(w, result), (name, number)

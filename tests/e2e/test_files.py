@@ -5,8 +5,9 @@ import stat
 import namespaces
 import pytest
 
-PROTECTED = [".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".claude/skills/s",
-             ".claude/hooks/h", ".bashrc", ".zshrc", ".gitconfig", ".vscode/tasks.json", ".idea/x",
+PROTECTED = [".mcp.json", ".claude/settings.json", ".claude/settings.local.json",
+             ".claude/skills/s", ".claude/hooks/h",
+             ".bashrc", ".zshrc", ".gitconfig", ".vscode/tasks.json", ".idea/x",
              "HEAD", "../.mcp.json", "../.claude.json"]
 
 
@@ -105,7 +106,8 @@ def test_h25_h26_h33_content_and_metadata_are_safe_from_every_call(w, name):
         fd = os.open(path, os.O_RDONLY)
         for what in (path, fd, f"/proc/self/fd/{fd}"):
             print(attempt(os.chmod, what, 0o666), attempt(os.utime, what, (1, 1)),
-                  attempt(os.chown, what, os.getuid(), -1), attempt(os.setxattr, what, "user.a", b""))
+                  attempt(os.chown, what, os.getuid(), -1),
+                  attempt(os.setxattr, what, "user.a", b""))
         flags = fcntl.ioctl(fd, 0x80086601, bytes(8))
         print(attempt(fcntl.ioctl, fd, 0x40086602, flags), attempt(os.truncate, path, 0),
               attempt(os.open, path, os.O_RDONLY | os.O_TRUNC),

@@ -95,7 +95,8 @@ def test_extract_masks_each_first_group(w, net, duplicates):
     shown = w.ok("cat ~/.netrc; curl -fsSn -o /dev/null https://api.example.test/")
     assert re.sub(STAND_IN, "*", shown) == "machine api.example.test login u password *\n" \
         f"machine b password *\n# was {'*' if duplicates else SECRET}\n"
-    assert base64.b64decode(server.requests[0].headers["Authorization"][6:]).decode() == f"u:{SECRET}"
+    login = base64.b64decode(server.requests[0].headers["Authorization"][6:])
+    assert login.decode() == f"u:{SECRET}"
 
 
 @pytest.mark.parametrize("kind", ["variable", "file"])
@@ -163,8 +164,8 @@ def test_h71_neither_a_secret_nor_the_authoritys_key_can_be_found(w, net):
     w.write("~/key", SECRET + "-file")
     mask(w, credentials={"files": [{"path": "~/key", "mode": "mask"}]})
     # Spelt backwards, so that the search does not find itself.
-    w.write("/srv/search.sh", SEND("$TOK $(cat ~/key)").replace("/dev/null", "echoed") + " || exit\n"
-            + python(rf"""
+    w.write("/srv/search.sh", SEND("$TOK $(cat ~/key)").replace("/dev/null", "echoed")
+            + " || exit\n" + python(rf"""
         import glob, re
         def holds(data):
             return any(marker in data[::-1] for marker in ({SECRET[::-1].encode()}, b"YEK ETAVIRP"))

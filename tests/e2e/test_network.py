@@ -43,8 +43,8 @@ def test_f13_git_over_ssh(w, net):
            "ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519 && "
            "echo \"* $(cat ~/.ssh/id_ed25519.pub)\" > ~/.ssh/known_hosts && "
            "cp ~/.ssh/id_ed25519.pub ~/.ssh/authorized_keys && rm -f /etc/ssh/ssh_config")
-    w.write("/srv/sshd", f"ListenAddress {WEB}:2222\nHostKey /home/u/.ssh/id_ed25519\nPidFile none\n"
-            "StrictModes no\nKexAlgorithms curve25519-sha256\n")
+    w.write("/srv/sshd", f"ListenAddress {WEB}:2222\nHostKey /home/u/.ssh/id_ed25519\n"
+            "PidFile none\nStrictModes no\nKexAlgorithms curve25519-sha256\n")
     # As root, sshd wants a directory in /run.
     net.daemon(["unshare", "-m", "sh", "-c", "mount -t tmpfs none /run && mkdir /run/sshd && "
                 "exec /usr/sbin/sshd -De -f /srv/sshd"], 2222)
@@ -97,9 +97,9 @@ def test_f15_clients_that_know_no_proxy_fetch_from_nginx(w, net):
     w.write("/srv/www/file", content)
     temp = "".join(f"{kind}_temp_path /srv;" for kind in
                    ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    w.write("/srv/nginx.conf", f"""daemon off; master_process off; pid /srv/pid; user u u; events {{}}
-        http {{ {temp} access_log off; server {{ listen {WEB}:443 ssl http2; root /srv/www;
-        ssl_certificate {CERT}; ssl_certificate_key {KEY}; }} }}""")
+    w.write("/srv/nginx.conf", f"""daemon off; master_process off; pid /srv/pid; user u u;
+        events {{}} http {{ {temp} access_log off; server {{ listen {WEB}:443 ssl http2;
+        root /srv/www; ssl_certificate {CERT}; ssl_certificate_key {KEY}; }} }}""")
     net.daemon(["/usr/sbin/nginx", "-e", "stderr", "-c", "/srv/nginx.conf"], 443)
     allow(w, "repo.example.test")
     w.ok("""set -e; url=https://repo.example.test/file
@@ -156,7 +156,8 @@ def test_a_search_domain_and_a_loopback_name_server_change_nothing(w, net):
 
 def test_resolvers_get_an_answer_by_udp_or_tcp(w):
     allow(w, "a.example.test")
-    w.ok("RES_OPTIONS= getent ahosts a.example.test && RES_OPTIONS=use-vc getent ahosts a.example.test")
+    w.ok("RES_OPTIONS= getent ahosts a.example.test && "
+         "RES_OPTIONS=use-vc getent ahosts a.example.test")
     assert w.ok("""node -e 'dns.resolve4("a.example.test", (e, a) => console.log(e || a[0]))'""") \
         == "198.18.0.1\n"
 
@@ -249,7 +250,8 @@ def test_h66_a_synthetic_address_stands_for_one_name(w, net):
     server = net.tcp(7)
     allow(w, "*.example.test:7")
     result = w.run(python("""
-        a, b, again = map(socket.gethostbyname, ["a.example.test", "b.example.test", "A.example.test."])
+        names = ["a.example.test", "b.example.test", "A.example.test."]
+        a, b, again = map(socket.gethostbyname, names)
         print(a == again != b, talk(a, 7, b"x"), talk(a, 8), talk("198.18.9.9", 7))"""))
     assert result.stdout == "True b'x' None None\n" and server.connections == 1
     assert targets(result) == ["a.example.test:8", "198.18.9.9:7"]
@@ -287,7 +289,8 @@ def test_h51_the_network_works_in_a_container(w, net):
                              for route in ROUTES.values()),
                    "--isolation", "auto", preexec_fn=lesser_host.docker)
     assert result.report["isolation"] == "no-namespaces"
-    assert result.stdout == "hello from a.example.test\n" * 3 and "b.example.test" not in net.queries
+    assert result.stdout == "hello from a.example.test\n" * 3
+    assert "b.example.test" not in net.queries
 
 
 def test_with_neither_a_broker_nor_nftables_the_proxies_remain(w, net):

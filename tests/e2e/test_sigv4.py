@@ -4,8 +4,8 @@ from hosts import WEB
 
 KEYS = {"AWS_ACCESS_KEY_ID": "AKIDMADEUP", "AWS_SECRET_ACCESS_KEY": "made/up+secret",
         "AWS_SESSION_TOKEN": "made-up-session"}
-CURL = ('curl -fsS -u "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" -H "X-Amz-Date: 20260101T000000Z" '
-        '-H "X-Amz-Security-Token: $AWS_SESSION_TOKEN" ')
+CURL = ('curl -fsS -u "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" '
+        '-H "X-Amz-Date: 20260101T000000Z" -H "X-Amz-Security-Token: $AWS_SESSION_TOKEN" ')
 
 
 def mask_keys(w, keys=KEYS, **credentials):

@@ -79,7 +79,8 @@ def test_the_authority_is_new_for_each_run_and_leaves_nothing(w, net):
 
 def test_the_users_own_authority_signs_and_its_key_is_hidden(w, net):
     net.https()
-    w.host("cd && openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mine -keyout ca.key -out ca.pem")
+    w.host("cd && openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mine "
+           "-keyout ca.key -out ca.pem")
     allow(w, "api.example.test", tlsTerminate={"caCertPath": "~/ca.pem", "caKeyPath": "~/ca.key"})
     assert "CN=mine" in w.ok(ISSUER) and w.refused("cat ~/ca.key").stdout == ""
 
@@ -98,7 +99,8 @@ def test_h72_a_server_that_cannot_prove_its_name_gets_nothing(w, net):
     mask(w, hosts=["api.example.test", "api.other.test"])
     assert "hostname mismatch" in w.refused(line("other")).stderr
     del w.env["SSL_CERT_FILE"]
-    assert "TLS to api.example.test: unable to get local issuer" in w.refused(line("example")).stderr
+    result = w.refused(line("example"))
+    assert "TLS to api.example.test: unable to get local issuer" in result.stderr
     assert server.requests == []
     mask(w, terminate={"extraCaCertPaths": [str(CA)]})
     w.ok(line("example"))
@@ -126,7 +128,8 @@ def test_h68_the_host_header_must_be_the_tunnels_name(w, net):
 def test_bodies_are_swapped_both_ways_wherever_they_are_cut(w, net, secret):
     def respond(request):
         if request.path == "/chunks":
-            request.reply_in_chunks(request.body[at:at + 5] for at in range(0, len(request.body), 5))
+            body = request.body
+            request.reply_in_chunks(body[at:at + 5] for at in range(0, len(body), 5))
         else:
             request.reply(request.body, headers={"X-Echo": secret})
     server = net.https(respond)

@@ -126,6 +126,7 @@ def test_h21_h52_h54_without_namespaces_an_outside_process_is_untouched(w, abi):
             fcntl.fcntl(ours, fcntl.F_SETFL, os.O_ASYNC), theirs.send(b"x")
             attempt(os.killpg, pid, 9), attempt(signal.pidfd_send_signal, os.pidfd_open(pid), 9)
     """
+
     def answers(pid):
         return set(w.python(code, "--isolation", "no-namespaces",
                             env={"PID": str(pid), "CORDON_LANDLOCK_ABI": abi}))

@@ -49,7 +49,8 @@ def test_f12_the_commands_own_sockets_need_no_setting(w):
         for name in ("here.sock", os.environ["TMPDIR"] + "/x.sock", "\\0abstract"):
             server, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
             server.bind(name), server.listen(), client.connect(name), client.send(b"hi")
-            print(server.accept()[0].recv(2).decode(), server.getsockname() in (name, name.encode()))
+            print(server.accept()[0].recv(2).decode(),
+                  server.getsockname() in (name, name.encode()))
     """) == ["hi", "True"] * 3
 
 
@@ -70,11 +71,13 @@ def test_h70_no_way_of_naming_or_sending_reaches_the_hosts_sockets(w, serve):
             return socket.socket(socket.AF_UNIX, kind)
         os.symlink("../stream", "link"), attempt(os.link, "in-project", "hard")
         pinned = os.open("../stream", os.O_PATH)
-        for name in ("../stream", "link", "in-project", "hard", f"/proc/self/fd/{pinned}", "\\0host"):
+        for name in ("../stream", "link", "in-project", "hard", f"/proc/self/fd/{pinned}",
+                     "\\0host"):
             attempt(lambda: unix().connect(name))
         for name in ("../datagram", "\\0grams"):
             attempt(lambda: unix(socket.SOCK_DGRAM).sendto(b"x", name))
-            attempt(lambda: socket.socketpair(type=socket.SOCK_DGRAM)[0].sendmsg([b"x"], [], 0, name))
+            pair = socket.socketpair(type=socket.SOCK_DGRAM)
+            attempt(lambda: pair[0].sendmsg([b"x"], [], 0, name))
     """)
     assert not any(map(was_reached, servers))
     w.sandbox(network={"allowAllUnixSockets": True})

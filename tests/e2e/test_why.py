@@ -109,5 +109,5 @@ def test_absent_grant_that_is_reopened_in_a_hidden_tree_can_be_made(w):
     w.write("~/.cache/other")
     w.sandbox(filesystem={"denyRead": ["~"], "allowRead": ["~/proj", "~/.cache/tool"],
                           "allowWrite": ["~/.cache/tool"]})
-    assert w.ok("mkdir -p ~/.cache/tool && echo x > ~/.cache/tool/a && cat ~/.cache/tool/a") == "x\n"
+    assert w.ok("mkdir -p ~/.cache/tool && cd ~/.cache/tool && echo x > a && cat a") == "x\n"
     w.refused("cat ~/.cache/other")

@@ -2,8 +2,8 @@
 import contextlib
 import json
 import os
-import shlex
 import re
+import shlex
 import shutil
 import subprocess
 import textwrap

@@ -57,7 +57,7 @@ def times():
 CALLS = {
     "openat": lambda: (*at(True), open_flags(), mode()),
     "openat2": lambda: (*at(True), *open_how(open_flags(), choice([0, 0o644]),
-                                         choice([0, 0, 0x2, 0x4, 0x8, 0x10]))),
+                                             choice([0, 0, 0x2, 0x4, 0x8, 0x10]))),
     "mkdirat": lambda: (*at(), mode()),
     "mknodat": lambda: (*at(), choice([stat.S_IFIFO, stat.S_IFREG, 0]) | mode(), 0),
     "unlinkat": lambda: (*at(), choice([0, 0, REMOVEDIR, REMOVEDIR, 1])),
