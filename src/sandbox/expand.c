@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -145,34 +146,50 @@ static void walk_dir(struct walk *walk, int parent, const char *name, const glob
     walk->depth--;
 }
 
-static void walk_base(const struct path_rules *rules, const char *base, struct expansion *expansion)
+/* Walks for the rules from `first` on that share its base. Returns how many they are. */
+static size_t walk_base(const struct path_rule **first, size_t count, struct expansion *expansion)
 {
-    struct walk walk = { .expansion = expansion };
+    const char *base = first[0]->base;
+    struct walk walk = { .expansion = expansion, .rules = { first } };
+    while (walk.rules.len < count && text_is(first[walk.rules.len]->base, base))
+        walk.rules.len++;
+    if (!is_wanted(expansion, base))
+        return walk.rules.len;
     struct VEC(glob_state) states = { 0 };
-    vec_each (rule, rules)
-        if (rule->glob && text_is(rule->base, base)) {
-            vec_push(&walk.arena, &walk.rules, rule);
-            vec_push(&walk.arena, &states, glob_start(rule->glob));
-            if (glob_matched(rule->glob, glob_start(rule->glob)))
-                report_literal(rule, expansion);
-        }
+    vec_each (rule, &walk.rules) {
+        const struct glob *glob = (*rule)->glob;
+        vec_push(&walk.arena, &states, glob_start(glob));
+        if (glob_matched(glob, glob_start(glob)))
+            report_literal(*rule, expansion);
+    }
     vec_push(&walk.arena, &walk.visited, base);
     buf_puts(&walk.path, base);
     walk_dir(&walk, AT_FDCWD, base, states.items);
     buf_free(&walk.path);
     arena_free(&walk.arena);
+    return walk.rules.len;
+}
+
+static int by_base_then_rank(const void *left, const void *right)
+{
+    const struct path_rule *const *first = left, *const *second = right;
+    int order = strcmp((*first)->base, (*second)->base);
+    return order ? order : (*first > *second) - (*first < *second);
 }
 
 bool expand_rules(const struct path_rules *rules, struct expansion *expansion)
 {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct VEC(const struct path_rule *) globs = { 0 };
     vec_each (rule, rules) {
-        const struct path_rule *first = rules->items;
-        while (rule->glob && !(first->glob && text_is(first->base, rule->base)))
-            first++;
-        if (!rule->glob)
+        if (rule->glob)
+            vec_push(&arena, &globs, rule);
+        else
             report_literal(rule, expansion);
-        else if (first == rule && is_wanted(expansion, rule->base))
-            walk_base(rules, rule->base, expansion);
     }
+    if (globs.len > 0)
+        qsort(globs.items, globs.len, sizeof(const struct path_rule *), by_base_then_rank);
+    for (size_t at = 0; at < globs.len;)
+        at += walk_base(globs.items + at, globs.len - at, expansion);
     return expansion->budget > 0;
 }

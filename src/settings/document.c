@@ -135,7 +135,7 @@ static void forgive(struct document *document, size_t at, size_t len, const char
 static int make_strict(const char *name, struct document *document, struct err *err)
 {
     char *text = document->strict.data;
-    size_t depth = 0, comma = 0;
+    size_t depth = 0, values = 0, comma = 0;
     char previous = ',';
     for (size_t at = 0; text[at = span_skip_space(text, at)];) {
         char c = text[at];
@@ -152,6 +152,8 @@ static int make_strict(const char *name, struct document *document, struct err *
         }
         if ((c == '{' || c == '[') && ++depth > DOCUMENT_DEPTH_MAX)
             return fault_at(name, document, at, "nested deeper than the limit of 64 levels", err);
+        if (strchr(",[{", previous) && c != '}' && c != ']' && ++values > DOCUMENT_VALUES_MAX)
+            return fault_at(name, document, at, "past the limit of 500000 values", err);
         if ((c == '}' || c == ']') && depth > 0) {
             depth--;
             if (comma)

@@ -1,6 +1,6 @@
 /* document: a settings file as people save it, turned into JSON.
  *
- * Trust: a project's files are written by strangers. Size and nesting are bounded. */
+ * Trust: a project's files are written by strangers. Size, nesting and memory are bounded. */
 #pragma once
 
 #include "base/buf.h"
@@ -11,6 +11,7 @@
 enum {
     DOCUMENT_BYTES_MAX = 8 << 20,
     DOCUMENT_DEPTH_MAX = 64,
+    DOCUMENT_VALUES_MAX = 500000, /* an empty object takes 200 bytes of memory */
 };
 
 struct encoding {

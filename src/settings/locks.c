@@ -112,30 +112,6 @@ static void keep_strictest(struct settings *s)
     }
 }
 
-static bool rule_shadows(const struct path_rule *deny, const struct path_rule *allow)
-{
-    if (path_rule_match(deny, allow->base, false) >= 0)
-        return true;
-    if (!allow->glob)
-        return false;
-    return path_rule_reaches_below(allow, deny->base, false) ||
-           path_rule_match(allow, deny->base, false) == (ssize_t)strlen(deny->base);
-}
-
-/* Whether the entry names, or might name, something that `scopes` deny reading. */
-static bool is_shadowed(const struct settings *s, const struct entry *entry, unsigned scopes)
-{
-    vec_each (other, &s->entries) {
-        if (other->feeds != KEY_DENY_READ || other->drop || !entry_in(other, scopes))
-            continue;
-        vec_each (deny, &other->rules)
-            vec_each (allow, &entry->rules)
-                if (rule_shadows(deny, allow))
-                    return true;
-    }
-    return false;
-}
-
 /* What each lock takes away, from the scopes that its row names. */
 typedef bool test_fn(const struct settings *s, const struct entry *entry);
 
@@ -144,7 +120,7 @@ static bool widens_sandbox(const struct settings *s, const struct entry *entry)
     if (entry->feeds == KEY_ENABLED || entry->feeds == KEY_FAIL_IF_UNAVAILABLE)
         return !entry->number && settings_find_true(s, entry->feeds, USER);
     if (entry->feeds == KEY_ALLOW_READ)
-        return is_shadowed(s, entry, SCOPES_TRUSTED);
+        return shadows_cover(s, entry, SCOPES_TRUSTED);
     return key_info(entry->feeds)->flags & KEY_LOOSENS && entry_loosens(entry);
 }
 
@@ -178,7 +154,7 @@ static bool opens_hidden_path(const struct settings *s, const struct entry *entr
 {
     return (entry->feeds == KEY_ALLOW_READ || entry->feeds == KEY_ALLOW_WRITE ||
             entry->feeds == KEY_ADDITIONAL_DIRECTORIES) &&
-           is_shadowed(s, entry, SCOPES_ADMIN);
+           shadows_cover(s, entry, SCOPES_ADMIN);
 }
 
 static bool opens_path(const struct settings *s UNUSED, const struct entry *entry)
@@ -289,6 +265,7 @@ static void apply_trust(struct settings *s)
 
 void locks_apply(struct settings *s, bool trust_project)
 {
+    shadows_index(s);
     keep_strictest(s);
     apply_locks(s);
     if (s->srt)

@@ -33,6 +33,10 @@ void read_block_apply(struct settings *s);
 void cache_place_apply(struct settings *s);
 int protect_paths(struct settings *s, struct err *err);
 
+/* shadows.c: whether the entry names, or might name, something that `scopes` deny reading. */
+void shadows_index(struct settings *s);
+bool shadows_cover(const struct settings *s, const struct entry *entry, unsigned scopes);
+
 /* collect.c: adds a working directory and the write access that comes with it. */
 void collect_directory(struct settings *s, struct entry entry);
 /* rules.c: adds the entries that one permission rule stands for. Returns NULL, or its fault. */

@@ -195,4 +195,5 @@ def test_h71_neither_a_secret_nor_the_authoritys_key_can_be_found(w, net):
                 assert SECRET.encode() not in region and b"PRIVATE KEY" not in region
             pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text() or 0)
     assert SECRET not in "".join(run.communicate("\n"))
-    assert w.host(f"grep -rlE '{SECRET}|PRIVATE KEY' /home /tmp /var/cache") == "/home/u/key\n"
+    assert w.host("find /home /tmp /var/cache -type f -size +0 "
+                  f"-exec grep -lE '{SECRET}|PRIVATE KEY' {{}} +") == "/home/u/key\n"

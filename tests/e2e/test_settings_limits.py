@@ -31,13 +31,31 @@ def refusal(w):
     return result.stderr
 
 
-@pytest.mark.parametrize("filler", ['"x"', "0", "[]", "{}"])
-def test_size_limit_is_8_mib(w, filler):
-    body = f'{DENY}, "other": [{",".join([filler] * ((8 << 20) // (len(filler) + 1) - 100))}]}}'
+def test_size_limit_is_8_mib(w):
+    body = f'{DENY}, "other": {json.dumps(["x" * 20] * 349000)}}}'
     w.write(USER, body.ljust(8 << 20))
     holds(w)
     w.write(USER, body.ljust((8 << 20) + 1))
     assert "limit of 8 MiB" in refusal(w)
+
+
+@pytest.mark.parametrize("filler", ['"x"', "10", "[]", "{}"])
+def test_limit_of_values_is_500000(w, filler):
+    def write(count):
+        w.write(USER, f'{DENY}, "other": [{",".join([filler] * (count - 6))}]}}')
+    write(500000)
+    holds(w)
+    for count in 500001, 2000000:
+        write(count)
+        assert "limit of 500000 values" in refusal(w)
+
+
+def test_running_out_of_memory_is_not_blamed_on_the_file(w):
+    if SANITIZED:
+        pytest.skip("AddressSanitizer maps terabytes")
+    w.write(USER, f'{DENY}, "other": {json.dumps([{}] * 400000)}}}')
+    result = w.run(":", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (1 << 26,) * 2))
+    assert (result.returncode, result.stderr) == (125, "cordon: out of memory\n")
 
 
 def test_nesting_limit_is_64(w):

@@ -1,0 +1,111 @@
+#!/usr/bin/python3
+"""Takes each main guard out of a copy of the last commit, and checks that a test then fails.
+
+    tests/slow/mutations.py [WORD...]     only the guards whose names have one of these words
+"""
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+NO_NAMESPACES = "--tier no-namespaces "
+NO_BROKER = "--tier no-broker "
+
+# The guard, its file under src, its text, what replaces that, and the tests' arguments.
+GUARDS = [
+    ("read-only mounts", "sandbox/mounts.c", '"/", MOUNT_ATTR_RDONLY', '"/", MOUNT_ATTR_NODEV',
+     NO_BROKER + "test_run.py"),
+    ("read masks", "sandbox/mounts.c", " || masks_apply(plan, err) < 0", "", "test_files.py"),
+    ("fresh /proc", "sandbox/init.c", "    { mount_proc, true, LACK_FRESH_PROC },\n", "",
+     "test_process.py"),
+    ("network namespace", "sandbox/netns.c", "setns(made, CLONE_NEWNET) < 0", "0",
+     "test_process.py"),
+    ("the command's Landlock", "sandbox/command.c", "    { apply_landlock, LACK_BROKER },\n", "",
+     NO_NAMESPACES + "test_broker.py test_devices.py test_process.py"),
+    ("the broker's Landlock", "sandbox/init.c", "    { apply_landlock, false, LACK_BROKER },\n", "",
+     "test_broker.py"),
+    ("seccomp refusals", "sandbox/filter.c", "i < COUNT(refusals)", "i < 0", "test_process.py"),
+    ("no capabilities", "sandbox/command.c", "    { drop_privileges, 0 },\n", "",
+     "test_process.py"),
+    ("inherited descriptors", "sandbox/init.c", "fd_close_others(kept, COUNT(kept)) < 0", "0",
+     "test_process.py"),
+    ("streams that lead out", "sandbox/streams.c", "if (fault)", "if (0)", "test_process.py"),
+    ("write verdict", "broker/judge.c", "    return -EROFS;\n", "    return 0;\n", "test_files.py"),
+    ("read verdict", "broker/judge.c", 'judge_report(call, "read", path, &decision, -EACCES)',
+     "0", NO_NAMESPACES + "test_files.py"),
+    ("metadata verdict", "broker/metadata.c",
+     "what == ANYTHING ? judge_change(call, place) : judge_touch(call, place, mode)", "0",
+     "test_files.py"),
+    ("contents of a moved directory", "broker/tree.c",
+     "        return judge_contents(move, dir, name, depth);", "        return 0;",
+     "test_files.py"),
+    ("hard links", "broker/hard_links.c", "return guarded->rule;", "return NULL;", "test_files.py"),
+    ("set-id modes", "broker/judge.c", "if (S_ISDIR(had) ||", "if (1 ||", "test_files.py"),
+    ("git's control files", "policy/files.c", "git_paths_forbid(policy, query, path)", "NULL",
+     "test_git_guards.py"),
+    ("Unix sockets", "policy/files.c", "if (policy->net.all_unix_sockets)", "if (1)",
+     "test_unix_sockets.py"),
+    ("denied variables", "sandbox/environment.c", "!is_denied(plan, *variable)", "1",
+     "test_process.py test_settings_runs.py test_masks.py"),
+    ("host allowlist", "proxy/admit.c", "if (decision.verdict == VERDICT_ALLOW)", "if (1)",
+     "test_network.py"),
+    ("resolved addresses", "proxy/dial.c", "if (decision.verdict == VERDICT_ALLOW)", "if (1)",
+     "test_network.py"),
+    ("TLS names", "proxy/tunnel.c", "if (hello->name[0] &&", "if (0 &&", "test_network.py"),
+    ("server certificates", "proxy/tls.c", "SSL_VERIFY_PEER", "SSL_VERIFY_NONE",
+     "test_termination.py"),
+    ("a secret's own hosts", "proxy/inject.c", "target->port) != NULL", "target->port) || 1",
+     "test_masks.py"),
+    ("the proxy's filter", "proxy/confine.c", "int result = load_filter();", "int result = 0;",
+     "test_proxy.py"),
+    ("exclusions cover every part", "policy/command/exclusion.c", "else if (uncovered)",
+     "else if (0)", "test_line.py"),
+    ("shapes that stay in", "policy/command/exclusion.c", "(shape = shape_find(line))",
+     "(shape = NULL)", "test_vectors.py"),
+    ("workspace trust", "settings/locks.c", "if (!trusted)", "if (0)", "test_settings_scopes.py"),
+    ("managed locks", "settings/locks.c", "if (locks[i].trigger &&", "if (0 &&",
+     "test_settings_scopes.py"),
+]
+
+
+def build(tree):
+    subprocess.run(["cmake", "--build", tree / "build", "-j"], check=True,
+                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def first_failure(tree, arguments):
+    run = subprocess.run([tree / "tests/e2e/run.py", "-x", "--tb=no", *arguments.split()],
+                         stdout=subprocess.PIPE, text=True)
+    assert run.returncode in (0, 1), run.stdout
+    return next((row.split()[1] for row in run.stdout.splitlines()
+                 if row.startswith(("FAILED", "ERROR"))), None)
+
+
+def main():
+    guards = [guard for guard in GUARDS
+              if len(sys.argv) == 1 or any(word in guard[0] for word in sys.argv[1:])]
+    survivors = 0
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+        tree = Path(scratch, "cordon")
+        subprocess.run(["git", "clone", "-q", SOURCE, tree], check=True)
+        subprocess.run(["cmake", "-S", tree, "-B", tree / "build", "-DBUILD_TESTING=ON"],
+                       check=True, stdout=subprocess.DEVNULL)
+        build(tree)
+        for arguments in {guard[-1] for guard in guards}:
+            assert not first_failure(tree, arguments), f"{arguments} fails with every guard on"
+        for name, file, text, instead, arguments in guards:
+            path = tree / "src" / file
+            whole = path.read_text()
+            assert whole.count(text) == 1, f"{file} has changed: {text}"
+            path.write_text(whole.replace(text, instead))
+            build(tree)
+            failure = first_failure(tree, arguments)
+            path.write_text(whole)
+            survivors += not failure
+            print(f"{name:30} {failure or 'NO TEST FAILS'}", flush=True)
+    return survivors > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
