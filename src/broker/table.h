@@ -9,7 +9,7 @@ enum locking {
     LOCK_NAMES_ALONE, /* this call renames */
 };
 
-struct trap {
+struct trap { /* NOLINT(clang-analyzer-optin.performance.Padding): ordered for reading */
     struct syscall_match match;
     handler_fn *handler;
     enum locking locking;

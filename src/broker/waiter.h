@@ -25,5 +25,5 @@ struct wait {
 int waiter_start(const struct call *call, struct wait wait);
 
 /* A detached thread with a small stack. Returns 0 or a negative errno. */
-int waiter_thread(void *(*run)(void *), void *argument);
-int waiter_thread_joinable(void *(*run)(void *), void *argument, pthread_t *thread);
+int waiter_thread(void *(*start)(void *), void *argument);
+int waiter_thread_joinable(void *(*start)(void *), void *argument, pthread_t *thread);

@@ -22,7 +22,7 @@ struct outlet {
 
 struct outlet outlet_open(struct stream *to, const struct http_head *head, bool chunked);
 /* A body_sink. */
-int outlet_put(void *outlet, const void *bytes, size_t len);
+int outlet_put(void *context, const void *bytes, size_t len);
 /* Ends the message. `trailers` are whole lines, and may be "". */
 int outlet_end(struct outlet *outlet, const char *trailers);
 void outlet_free(struct outlet *outlet);

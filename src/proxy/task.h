@@ -11,7 +11,7 @@
 struct task;
 struct event_base;
 
-#define AUTO_TASK __attribute__((cleanup(task_stop)))
+#define AUTO_TASK __attribute__((cleanup(task_stop), unused))
 
 enum {
     TASK_POLL_MAX = 16

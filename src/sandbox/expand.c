@@ -150,7 +150,7 @@ static void walk_dir(struct walk *walk, int parent, const char *name, const glob
 static size_t walk_base(const struct path_rule **first, size_t count, struct expansion *expansion)
 {
     const char *base = first[0]->base;
-    struct walk walk = { .expansion = expansion, .rules = { first } };
+    struct walk walk = { .expansion = expansion, .rules.items = first };
     while (walk.rules.len < count && text_is(first[walk.rules.len]->base, base))
         walk.rules.len++;
     if (!is_wanted(expansion, base))

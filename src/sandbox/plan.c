@@ -20,6 +20,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum {
+    ROOTS_MAX = 800 /* each takes a mount and, during the set-up, a descriptor */
+};
+
 static unsigned choose_traits(const struct sandbox_request *request, const struct plan *plan,
                               unsigned lacks)
 {
@@ -69,7 +73,7 @@ const char *plan_root_of(const struct plan *plan, const char *path)
 static void add_root(struct plan *plan, const char *path)
 {
     size_t kept = 0;
-    if (plan_root_of(plan, path))
+    if (plan->roots.len > ROOTS_MAX || plan_root_of(plan, path))
         return;
     vec_each (root, &plan->roots)
         if (!path_below(*root, path))
@@ -176,8 +180,14 @@ int plan_make(struct arena *arena, const struct sandbox_request *request, enum t
         link_targets_deny(arena, &out->policy.files.deny_write, SIZE_MAX);
     if (out->policy.files.disabled)
         add_root(out, "/");
-    vec_each (rule, &out->policy.files.allow_write)
+    vec_each (rule, &out->policy.files.allow_write) {
         add_grant(out, rule);
+        if (out->roots.len > ROOTS_MAX)
+            return err_set(err, E2BIG,
+                           "%s passes the limit of %d separate writable paths; grant a directory "
+                           "that holds them",
+                           rule->base, ROOTS_MAX);
+    }
     if (by_mounts)
         plan_read_only(out);
     plan_reads(out, request);

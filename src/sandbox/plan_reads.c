@@ -19,7 +19,7 @@ enum {
 /* A place where what can be read may change. */
 struct border {
     const char *path;
-    enum {
+    enum border_role {
         BY_POLICY,
         SHUT, /* hidden, since what it holds is unknown */
         OWN,  /* the sandbox's /dev or /proc */
@@ -36,7 +36,7 @@ struct survey {
     struct path_rules reached; /* what denies name through links */
 };
 
-static void add_border(struct survey *survey, const char *path, int role)
+static void add_border(struct survey *survey, const char *path, enum border_role role)
 {
     struct arena *arena = survey->plan->arena;
     vec_push(arena, &survey->borders, { arena_strdup(arena, path), role });

@@ -8,7 +8,7 @@
 /* Returns what is wrong with it, or NULL. */
 static const char *check_socket(struct plan *plan, int fd)
 {
-    struct sockaddr_storage peer;
+    struct sockaddr_storage peer = { 0 };
     int type;
     if (getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){ sizeof peer }) < 0)
         return "a socket that is not connected";

@@ -210,7 +210,7 @@ static void serve(struct supervisor *s)
         relay_pump(relay, polls + RELAY);
         if (polls[SIGNALS].revents)
             forward_signal(s);
-        if (polls[FOLLOWER].revents)
+        if (s->request->follower && polls[FOLLOWER].revents)
             serve_follower(s, ready > 1);
         if (count > 0)
             proxy_link_handle(&s->proxy, polls + PROXY, count, &s->sink);

@@ -139,19 +139,21 @@ static bool wants_input(const struct terminal_relay *relay, const struct termios
     return read(relay->probe, &none, 0) < 0 && errno == EAGAIN;
 }
 
+static bool is_done_asking(const struct terminal_relay *relay, const struct termios *inner)
+{
+    return !relay->outer.owns_input && is_empty(&relay->input) && !wants_input(relay, inner) &&
+           tcgetpgrp(relay->master) == relay->asker;
+}
+
 static void decide_hold(struct terminal_relay *relay, bool typed)
 {
     struct termios inner;
-    if (!in_foreground(relay) || tcgetattr(relay->master, &inner) < 0) {
+    if (!in_foreground(relay) || tcgetattr(relay->master, &inner) < 0 ||
+        (relay->holding && is_done_asking(relay, &inner)))
         release(relay);
-    } else if (!relay->holding) {
-        /* A command that waits with poll shows no sign, so it is given what is plainly its own. */
-        if (typed || wants_input(relay, &inner))
-            hold(relay, &inner);
-    } else if (!relay->outer.owns_input && is_empty(&relay->input) && !wants_input(relay, &inner) &&
-               tcgetpgrp(relay->master) == relay->asker) {
-        release(relay);
-    }
+    /* A command that waits with poll shows no sign, so it is given what is plainly its own. */
+    else if (!relay->holding && (typed || wants_input(relay, &inner)))
+        hold(relay, &inner);
 }
 
 static void copy_size(struct terminal_relay *relay)

@@ -86,8 +86,8 @@ static const char *read_rule(struct settings *s, const struct entry *entry, stru
 static bool is_taken(const struct settings *s, const struct mask_rule *rule)
 {
     vec_each (other, &s->policy.credentials.masks)
-        if (rule->path ? other->path && text_is(other->path, rule->path)
-                       : other->variable && text_is(other->variable, rule->variable))
+        if ((rule->path && other->path && text_is(other->path, rule->path)) ||
+            (rule->variable && other->variable && text_is(other->variable, rule->variable)))
             return true;
     struct policy denies = s->policy;
     denies.files.deny_read = (struct path_rules){ 0 };

@@ -71,7 +71,7 @@ def test_nesting_limit_is_64(w):
     ("filesystem", "denyRead", "~/proj/d{}"),
     ("filesystem", "denyRead", "~/proj/d{}/**/*.key"),
     ("filesystem", "denyWrite", "~/proj/**/d{}"),
-    ("filesystem", "allowWrite", "/srv/d{}"),
+    ("filesystem", "allowWrite", "~/proj/d{}"),
     ("filesystem", "allowRead", "/srv/d{}"),
     ("credentials", "envVars", "V{}"),
 ])
@@ -81,6 +81,16 @@ def test_entry_limit_is_20000(w, section, key, form):
     holds(w)
     w.sandbox(**{section: {key: [form.format(i) for i in range(20000)]}})
     assert "limit of 20000 entries" in refusal(w)
+
+
+def test_limit_of_separate_writable_paths_is_800(w):
+    """Two or three are there with no settings: the project, the temp directory and the caches."""
+    paths = [str(w.write(f"/srv/d{i}/a").parent) for i in range(799)]
+    w.sandbox(filesystem={"denyRead": ["/srv/k"], "allowWrite": paths[2:]})
+    holds(w)
+    w.ok(f"echo > {paths[-1]}/a")
+    w.sandbox(filesystem={"allowWrite": paths})
+    assert "limit of 800 separate writable paths" in refusal(w)
 
 
 def test_locks_that_compare_every_pair_stay_within_the_cap(w):

@@ -55,14 +55,15 @@ def test_ctrl_c_reaches_a_command_that_never_reads(tty):
     assert process.wait(20) == 7
 
 
-@pytest.mark.parametrize("ending", ["kill -KILL $$", "exit 3", "sleep 60"])
+@pytest.mark.parametrize("ending", ["kill -KILL $$", "exit 3", "sh -c 'echo asleep; sleep 60'"])
 def test_modes_are_restored_however_the_command_ends(tty, ending):
     before = tty.modes()
     process = start(tty, f"stty raw -echo; echo ready; read -n1; {ending}")
     tty.expect("ready")
     wait_until(lambda: tty.modes() != before)
     tty.type("x")
-    if ending.startswith("sleep"):
+    if "sleep" in ending:
+        tty.expect("asleep")  # bash can lose a signal that comes just before an exec
         process.terminate()
     process.wait(20)
     assert tty.modes() == before

@@ -44,6 +44,18 @@ def marked_processes(mark):
     return found
 
 
+def empty(top):
+    """Without a new process, unless something is left, such as a tree too deep for Python."""
+    with contextlib.suppress(RecursionError):
+        for name in os.listdir(top):
+            shutil.rmtree(Path(top, name), ignore_errors=True)
+            with contextlib.suppress(OSError):
+                Path(top, name).unlink()
+    if os.listdir(top):
+        subprocess.run(["find", top, "-mindepth", "1", "-delete"], check=True,
+                       preexec_fn=namespaces.keep_capabilities)
+
+
 class World:
     home = Path("/home/u")
     project = home / "proj"
@@ -57,8 +69,7 @@ class World:
     def __init__(self):
         assert CORDON.exists(), "start the tests with tests/e2e/run.py"
         for top in namespaces.SCRATCH_DIRS:
-            subprocess.run(["find", top, "-mindepth", "1", "-delete"], check=True,
-                           preexec_fn=namespaces.keep_capabilities)
+            empty(top)
         shutil.rmtree("/etc/claude-code", ignore_errors=True)
         Path("/etc/hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")
         Path("/etc/resolv.conf").write_text("nameserver 192.0.2.53\noptions timeout:1 attempts:1\n")

@@ -62,10 +62,11 @@ bool command_pattern_matches(const char *pattern, const char *text)
 
     AUTO_BUF struct buf normal = { 0 };
     normalize(&normal, pattern);
-    if (stars_match(buf_str(&normal), text))
+    const char *whole = buf_str(&normal), *star = strchr(whole, '*');
+    if (stars_match(whole, text))
         return true;
-    if (!text_ends(buf_str(&normal), " *") || strchr(normal.data, '*')[1])
+    if (!star || star[1] || !text_ends(whole, " *"))
         return false;
     buf_truncate(&normal, normal.len - 2);
-    return text_is(normal.data, text);
+    return text_is(buf_str(&normal), text);
 }

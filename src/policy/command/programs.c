@@ -73,10 +73,12 @@ static void add_file(const struct line *line, struct usage *usage, const struct 
 
 static bool is_plain_script(const char *name, const struct argument *script)
 {
-    if (text_is(name, "sed"))
-        return script->value && sed_script_is_plain(script->value);
+    if (!text_among(name, "sed jq"))
+        return true;
+    const char *filter = script->value;
+    if (!filter || text_is(name, "sed"))
+        return filter && sed_script_is_plain(filter);
     /* jq can read the environment, and files as modules. */
-    const char *filter = text_is(name, "jq") ? script->value : "";
     const char *env = strstr(filter, "env");
     return !(env && (env == filter || strchr(" |([{,:", env[-1]))) && !strstr(filter, "$ENV") &&
            !strstr(filter, "import ") && !strstr(filter, "include ");
@@ -107,16 +109,17 @@ static struct usage table_usage(const struct line *line, const struct program *p
     bool known = !may_have_option(scanner, program->unsafe);
 
     for (struct argument argument; scanner_next(&scanner, &argument);) {
-        if (option_in(&argument, program->files) && argument.value) {
+        bool is_file = is_operand(&argument) ? !wants_script && program->operands != TEXT
+                                             : option_in(&argument, program->files);
+        if (is_file && argument.value) {
             add_file(line, &usage, argument.word, argument.value);
         } else if (option_in(&argument, program->scripts) ||
                    (is_operand(&argument) && wants_script)) {
             known &= is_plain_script(name, &argument);
             wants_script = false;
-        } else if (is_operand(&argument) && program->operands != TEXT) {
-            add_file(line, &usage, argument.word, argument.value);
         } else if (is_operand(&argument) && text_is(name, "date")) {
-            known &= argument.value[0] == '+'; /* anything else sets the clock */
+            /* Anything else sets the clock. */
+            known &= argument.value && argument.value[0] == '+';
         } else if (text_is(name, "jq") && argument.name &&
                    text_among(argument.name, "arg argjson")) {
             scanner.at++; /* they take two values */
