@@ -126,7 +126,7 @@ static void add_mask(struct settings *s, const struct entry *entry)
 static bool is_whole_mask(const struct settings *s, const char *name)
 {
     vec_each (rule, &s->policy.credentials.masks)
-        if (name && rule->variable && text_is(rule->variable, name))
+        if (rule->variable && text_is(rule->variable, name))
             return !rule->extract && !rule->jwt;
     return false;
 }
@@ -144,7 +144,7 @@ static bool add_pair(struct settings *s, struct aws_pair pair)
 {
     const char *names[] = { pair.key_id, pair.secret, pair.token };
     for (size_t i = 0; i < (pair.token ? 3U : 2U); i++)
-        if (!is_whole_mask(s, names[i]) || is_paired(s, names[i]))
+        if (!names[i] || !is_whole_mask(s, names[i]) || is_paired(s, names[i]))
             return false;
     vec_push(s->arena, &s->policy.credentials.aws_pairs, pair);
     return true;
