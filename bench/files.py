@@ -48,6 +48,9 @@ class Bench:
         return [str(self.home / "cordon/bin/cordon"), "--quiet", *flags, "--settings",
                 json.dumps(settings or rules()), "-c", line]
 
+    def floor(self, kind: str, line: str) -> Argv:
+        return [str(self.home / "cordon/bench/floor"), kind, "bash", "-c", line]
+
     def rivals(self, line: str) -> dict[str, Argv]:
         """Those of the peers that are installed and can run here."""
         found = {"srt": [str(self.peers / "srt"), "-s", str(self.home / "srt.json"), "-c", line],
@@ -90,7 +93,7 @@ class Bench:
     def work(self, name: str, line: str, place: str, rounds: int, most: float) -> None:
         argvs = {"bare": ["bash", "-c", line], "cordon": self.cordon(line),
                  "no-namespaces": self.cordon(line, "--isolation", "no-namespaces"),
-                 **self.rivals(line)}
+                 "empty broker": self.floor("traps", line), **self.rivals(line)}
         self.compare(name, rounds, {each: (argv, place) for each, argv in argvs.items()}, most)
 
     def limit(self, name: str, figure: float, most: float) -> None:
@@ -102,7 +105,9 @@ def start(bench: Bench) -> None:
     argvs = {"bubblewrap": BWRAP, "cordon": bench.cordon("true"),
              **{tier: bench.cordon("true", "--isolation", tier)
                 for tier in ("no-namespaces", "no-broker")},
-             "bare": ["bash", "-c", "true"]}
+             "bare": ["bash", "-c", "true"], "empty namespaces": bench.floor("namespaces", "true"),
+             "settings alone": [bench.cordon("")[0], "why", "--settings", json.dumps(rules()),
+                                "env", "NAME"]}
     bench.compare("start", 300, {name: (argv, "empty") for name, argv in argvs.items()}, 0.7, 0.02)
     argvs = {"bubblewrap": BWRAP, "cordon": argvs["cordon"], **bench.rivals("true")}
     bench.compare("start, peers", 30, {name: (argv, "empty") for name, argv in argvs.items()}, 0.7,
@@ -184,7 +189,7 @@ CASES: list[Callable[[Bench], None]] = [start, hyperfine, large, unpack, build, 
 def measure(home: Path, options: argparse.Namespace) -> bool:
     peers = Path(os.environ.get("CORDON_BENCH_PEERS", "/nonexistent"), "node_modules/.bin")
     drawing = options.chart and open(options.chart, "w")
-    for folder in "bin", "libexec":
+    for folder in "bin", "libexec", "bench":
         shutil.copytree(options.build / folder, home / "cordon" / folder, symlinks=True)
     if os.getuid() == 0:
         subprocess.run(["chown", "-R", str(ORDINARY_ID), home], check=True)

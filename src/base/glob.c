@@ -26,7 +26,7 @@ const struct glob *glob_compile(struct arena *arena, const char *pattern)
 }
 
 /* The next character; an invalid byte stands for itself. */
-static uint32_t take(const char **at, size_t left, bool fold)
+static inline uint32_t take(const char **at, size_t left, bool fold)
 {
     uint32_t point = (uint8_t)(*at)[0];
     size_t size = point < 0x80 ? 1 : text_decode(*at, left, &point);

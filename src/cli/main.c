@@ -115,11 +115,12 @@ static void tune_libraries(void)
 {
     /* Short of memory, Jansson would blame the text or drop a value. */
     json_set_alloc_funcs(mem_alloc, free);
-    /* Both save system calls at every start: Jansson would read /dev/urandom for its seed, and
-     * malloc would hand pages back only to fault them in again. */
+    /* These save system calls at every start: Jansson would read /dev/urandom for its seed, and
+     * malloc would map a heap for each thread, and hand pages back only to fault them in again. */
     size_t seed = 0;
     if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) > 0)
         json_object_seed(seed);
+    mallopt(M_ARENA_MAX, 1);
     mallopt(M_TRIM_THRESHOLD, 512 << 10);
 }
 

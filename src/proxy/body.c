@@ -123,7 +123,7 @@ static int forward_untouched(struct stream *from, struct http_body *body, struct
 int body_forward(struct stream *from, struct http_body *body, const struct swaps *swaps,
                  struct outlet *outlet)
 {
-    if (swaps->len == 0 && body->framing != HTTP_CHUNKED && !outlet->chunked)
+    if (!outlet->chunked && swaps->len == 0 && body->framing != HTTP_CHUNKED)
         return forward_untouched(from, body, outlet);
     AUTO_FLOW struct flow flow = {
         .swapper.swaps = swaps, .sink = outlet_put, .context = outlet, .outlet = outlet
