@@ -34,6 +34,13 @@ http {{ access_log off; sendfile on; client_body_temp_path .; proxy_temp_path .;
     server {{ listen {0}:80 backlog=4096; listen {0}:8080 backlog=4096; listen {0}:443 ssl; root .;
         ssl_protocols TLSv1.3; ssl_certificate cert.pem; ssl_certificate_key key.pem; }} }}"""
 
+# Another nginx in cordon's place shows what any relay costs.
+RELAY = """daemon off; master_process off; pid relay.pid; user root; events {{}}
+http {{ access_log off; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    uwsgi_temp_path .; scgi_temp_path .; server {{ listen {0}:8081 backlog=4096;
+        location / {{ proxy_pass http://{0}:8080; proxy_buffering off; proxy_buffer_size 1m;
+            proxy_buffers 4 1m; }} }} }}"""
+
 HOLD = f"""
 import socket, sys
 held = [socket.create_connection(("{NAME}", 8080)) for _ in range(int(sys.argv[1]))]
@@ -96,6 +103,11 @@ class Bench:
         direct, inside = self.medians(self.rounds, ["bash", "-c", line], self.inside(line, sandbox))
         self.show(name, f"{direct:7.0f} ms -> {inside:5.0f} ms", inside / direct, "x", most)
 
+    def floor(self, name: str, line: str) -> None:
+        direct, relayed = self.medians(self.rounds, ["bash", "-c", line],
+                                       ["bash", "-c", line.replace(":8080", ":8081")])
+        print(f"{name:30}{direct:7.0f} ms -> {relayed:5.0f} ms{relayed / direct:13.2f}x")
+
     def memory(self, name: str, line: str, sandbox: object, most: float) -> None:
         """The line prints something when its work is done, and then waits for input."""
         with subprocess.Popen(self.inside(line, sandbox), stdin=subprocess.PIPE,
@@ -117,6 +129,7 @@ def prepare(home: Path) -> None:
     os.chdir(home)
     Path("hosts").write_text(f"127.0.0.1 localhost\n{ADDRESS} {NAME}\n")
     Path("nginx.conf").write_text(NGINX.format(ADDRESS))
+    Path("relay.conf").write_text(RELAY.format(ADDRESS))
     Path("hold.py").write_text(HOLD)
     Path("urllib_client.py").write_text(URLLIB)
     Path("small").write_bytes(b"x" * 1000)
@@ -143,6 +156,8 @@ def run_cases(bench: Bench, words: list[str]) -> None:
     for name, line, sandbox, most in RATIOS:
         if wanted(name):
             bench.ratio(name, line, sandbox, most)
+            if name in ("bulk, plain TCP", "500 short, curl plain TCP"):
+                bench.floor("  relayed by nginx instead", line)
     for count in 100, 1000:
         if wanted(name := f"memory, {count} open"):
             bench.memory(name, f"python3 hold.py {count}", ALLOWED, 30)
@@ -167,14 +182,18 @@ def main() -> int:
     bench = Bench([cordon, "--quiet", "--isolation", options.isolation], options.rounds)
     with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
         prepare(Path(home))
-        with subprocess.Popen(["nginx", "-e", "stderr", "-p", home, "-c", "nginx.conf"]) as nginx:
-            try:
-                while socket.socket().connect_ex((ADDRESS, 80)) and nginx.poll() is None:
+        servers = {port: subprocess.Popen(["nginx", "-e", "stderr", "-p", home, "-c", file])
+                   for port, file in ((80, "nginx.conf"), (8081, "relay.conf"))}
+        try:
+            for port, server in servers.items():
+                while socket.socket().connect_ex((ADDRESS, port)) and server.poll() is None:
                     time.sleep(0.01)
-                run_cases(bench, options.words)
-            finally:
-                nginx.terminate()
-                subprocess.run(["umount", "-l", home], check=True)
+            run_cases(bench, options.words)
+        finally:
+            for server in servers.values():
+                server.terminate()
+                server.wait()
+            subprocess.run(["umount", "-l", home], check=True)
     return bench.missed
 
 

@@ -60,19 +60,26 @@ void code_rule(struct codec *codec, struct text_rule *rule)
     code_origin(codec, &rule->origin);
 }
 
-int codec_write(codec_walk *walk, void *value, struct err *err)
+int codec_create(struct err *err)
 {
-    AUTO_FD int fd = memfd_create("cordon", MFD_CLOEXEC);
-    if (fd < 0)
-        return err_sys(err, "create a memory file");
+    int fd = memfd_create("cordon", MFD_CLOEXEC);
+    return fd < 0 ? err_sys(err, "create a memory file") : fd;
+}
+
+int codec_fill(int fd, codec_walk *walk, void *value, struct err *err)
+{
     struct codec codec = { 0 };
     buf_puts(&codec.bytes, CORDON_VERSION "\n");
     walk(&codec, value);
     int result = fd_write_all(fd, codec.bytes.data, codec.bytes.len);
     buf_free(&codec.bytes);
-    if (result < 0 || lseek(fd, 0, SEEK_SET) < 0)
-        return err_sys(err, "write a memory file");
-    return fd_move(&fd);
+    return result < 0 || lseek(fd, 0, SEEK_SET) < 0 ? err_sys(err, "write a memory file") : 0;
+}
+
+int codec_write(codec_walk *walk, void *value, struct err *err)
+{
+    AUTO_FD int fd = codec_create(err);
+    return fd < 0 || codec_fill(fd, walk, value, err) < 0 ? err_result(err) : fd_move(&fd);
 }
 
 int codec_read(struct arena *arena, int fd, codec_walk *walk, void *out, struct err *err)

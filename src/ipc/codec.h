@@ -18,6 +18,9 @@ typedef void codec_walk(struct codec *codec, void *value);
 
 /* Returns a descriptor, or a negative errno. */
 int codec_write(codec_walk *walk, void *value, struct err *err);
+/* The same in two steps, so that the descriptor can be sent ahead. */
+int codec_create(struct err *err);
+int codec_fill(int fd, codec_walk *walk, void *value, struct err *err);
 /* `out` starts zeroed. */
 int codec_read(struct arena *arena, int fd, codec_walk *walk, void *out, struct err *err);
 

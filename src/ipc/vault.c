@@ -18,9 +18,9 @@ static void code_vault(struct codec *codec, void *value)
     code_text(codec, &vault->ca_key);
 }
 
-int vault_write(struct vault *vault, struct err *err)
+int vault_write(int fd, struct vault *vault, struct err *err)
 {
-    return codec_write(code_vault, vault, err);
+    return codec_fill(fd, code_vault, vault, err);
 }
 
 int vault_read(struct arena *arena, int fd, struct vault *out, struct err *err)

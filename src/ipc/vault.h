@@ -17,6 +17,6 @@ struct vault {
     const char *ca_cert, *ca_key; /* PEM; NULL without TLS termination */
 };
 
-/* Returns a descriptor, or a negative errno. */
-int vault_write(struct vault *vault, struct err *err);
+/* `fd` is from codec_create. */
+int vault_write(int fd, struct vault *vault, struct err *err);
 int vault_read(struct arena *arena, int fd, struct vault *out, struct err *err);

@@ -3,6 +3,7 @@
  * Trust: a program of its own, so that no secret passes through the memory of the supervisor,
  * which the sandbox's first process inherits. It reads only what trusted settings name. */
 #include "base/fd.h"
+#include "ipc/codec.h"
 #include "ipc/message.h"
 #include "mask/authority.h"
 #include "mask/bundle.h"
@@ -22,19 +23,17 @@ static int carry_out(struct arena *arena, const struct masking_job *job, struct 
             return err_result(err);
         vec_push(arena, &outcomes, outcome);
     }
-    if (job->tls.terminate && authority_prepare(arena, &job->tls, &vault, err) < 0)
-        return err_result(err);
-
     AUTO_FD int shown = masking_outcomes_write(&outcomes, err);
-    AUTO_FD int hidden = shown < 0 ? -1 : vault_write(&vault, err);
+    AUTO_FD int hidden = shown < 0 ? -1 : codec_create(err);
     if (hidden < 0)
         return err_result(err);
     message_send(HELPER_CHANNEL_FD,
                  &(struct message){ MSG_MASKED, .fds = { shown, hidden }, .fd_count = 2 });
     /* The sandbox is set up meanwhile. Closing the channel lets the command start. */
-    if (job->tls.terminate && bundle_write(job, vault.ca_cert, err) < 0)
+    if (job->tls.terminate && (authority_prepare(arena, &job->tls, &vault, err) < 0 ||
+                               bundle_write(job, vault.ca_cert, err) < 0))
         return err_result(err);
-    return close(HELPER_CHANNEL_FD);
+    return vault_write(hidden, &vault, err) < 0 ? err_result(err) : close(HELPER_CHANNEL_FD);
 }
 
 int main(void)
@@ -43,7 +42,10 @@ int main(void)
     alarm(MASKING_SECONDS_MAX);
     struct message message;
     struct message_space space;
-    if (message_receive(HELPER_CHANNEL_FD, &message, &space) <= 0 || message.type != MSG_MASK) {
+    int received = message_receive(HELPER_CHANNEL_FD, &message, &space);
+    if (received == 0) /* cordon has given up, and says why */
+        return EXIT_CANNOT_START;
+    if (received < 0 || message.type != MSG_MASK) {
         fputs("cordon-mask: cordon starts this program itself\n", stderr);
         return EXIT_CANNOT_START;
     }

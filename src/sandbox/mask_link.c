@@ -38,24 +38,33 @@ static int receive_outcomes(struct mask_link *link, struct masking_outcomes *out
     return masking_outcomes_read(&link->arena, shown, out, err);
 }
 
-static int run_helper(struct mask_link *link, struct masking_outcomes *out, struct err *err)
+static int spawn_helper(struct mask_link *link, struct err *err)
 {
-    struct masking_job job = { link->policy.credentials.masks, link->policy.net.tls,
-                               link->trust.path };
-    AUTO_FD int file = masking_job_write(&job, err);
     int ends[2];
-    if (file < 0 || message_pair(ends, err) < 0)
+    if (message_pair(ends, err) < 0)
         return err_result(err);
     link->channel = ends[0];
     AUTO_FD int theirs = ends[1];
-    if (message_send(link->channel, &(struct message){ MSG_MASK, .fds = { file }, .fd_count = 1 }) <
-        0)
-        return err_sys(err, "send cordon-mask its job");
-    if (helper_spawn("cordon-mask", theirs, masked_variables(&link->arena, &job.masks), &link->pid,
-                     err) < 0)
+    return helper_spawn("cordon-mask", theirs,
+                        masked_variables(&link->arena, &link->policy.credentials.masks), &link->pid,
+                        err);
+}
+
+/* The job is prepared while the helper loads its libraries. */
+static int run_helper(struct mask_link *link, struct masking_outcomes *out, struct err *err)
+{
+    const struct policy *policy = &link->policy;
+    if (spawn_helper(link, err) < 0 ||
+        (policy->net.tls.terminate &&
+         trust_dir_make(&link->trust, &link->arena, &policy->places, err) < 0))
         return err_result(err);
-    fd_drop(&theirs);
-    return receive_outcomes(link, out, err);
+    struct masking_job job = { policy->credentials.masks, policy->net.tls, link->trust.path };
+    AUTO_FD int file = masking_job_write(&job, err);
+    if (file < 0)
+        return err_result(err);
+    struct message message = { MSG_MASK, .fds = { file }, .fd_count = 1 };
+    return message_send(link->channel, &message) < 0 ? err_sys(err, "send cordon-mask its job")
+                                                     : receive_outcomes(link, out, err);
 }
 
 static void expose_file(struct mask_link *link, const struct mask_rule *mask)
@@ -109,8 +118,7 @@ int mask_link_start(struct mask_link *link, const struct sandbox_request *reques
         return 0;
 
     struct masking_outcomes outcomes = { 0 };
-    if ((terminates && trust_dir_make(&link->trust, &link->arena, &link->policy.places, err) < 0) ||
-        run_helper(link, &outcomes, err) < 0)
+    if (run_helper(link, &outcomes, err) < 0)
         return err_result(err);
     for (size_t i = 0; i < outcomes.len && i < masks->len; i++) {
         if (take_outcome(link, &masks->items[i], &outcomes.items[i], err) < 0)
@@ -125,11 +133,11 @@ int mask_link_start(struct mask_link *link, const struct sandbox_request *reques
 
 void mask_link_end(struct mask_link *link)
 {
+    fd_drop(&link->channel); /* the helper may still wait for its job */
     if (link->pid > 0)
         TEMP_FAILURE_RETRY(waitpid(link->pid, NULL, 0));
     trust_dir_remove(&link->trust);
     fd_drop(&link->vault);
-    fd_drop(&link->channel);
     arena_free(&link->arena);
 }
 

@@ -24,6 +24,18 @@ void base64_encode(struct buf *out, const void *bytes, size_t len, enum base64_s
     }
 }
 
+/* The quick way, which matters for the system's roots: they are decoded for every masked run. */
+static bool decode_four(const uint8_t values[256], const char *text, char out[3])
+{
+    const uint8_t *at = (const uint8_t *)text;
+    uint32_t group = (values[at[0]] - 1U) << 18 | (values[at[1]] - 1U) << 12 |
+                     (values[at[2]] - 1U) << 6 | (values[at[3]] - 1U);
+    out[0] = (char)(group >> 16);
+    out[1] = (char)(group >> 8);
+    out[2] = (char)group;
+    return group >> 24 == 0;
+}
+
 bool base64_decode(struct buf *out, const char *text, size_t len)
 {
     uint8_t values[256] = { 0 }; /* each digit's value, plus one */
@@ -34,6 +46,8 @@ bool base64_decode(struct buf *out, const char *text, size_t len)
     size_t count = 0, bits = 0;
     uint32_t group = 0;
     for (size_t i = 0; i < len; i++) {
+        for (; bits == 0 && len - i > 4 && decode_four(values, text + i, room + count); i += 4)
+            count += 3;
         uint8_t value = values[(uint8_t)text[i]];
         if (!value && text[i] != '=' && text[i] != '\n' && text[i] != '\r')
             return false;

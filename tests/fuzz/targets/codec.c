@@ -1,4 +1,5 @@
 /* The structures that cordon's programs hand each other: what can be read can be written again. */
+#include "ipc/codec.h"
 #include "base/fd.h"
 #include "fuzz.h"
 #include "ipc/masking.h"
@@ -32,7 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     struct vault vault = { 0 };
     if (lseek(fd, 0, SEEK_SET) == 0 && vault_read(&arena, fd, &vault, &err) == 0) {
-        AUTO_FD int again = vault_write(&vault, &err);
+        AUTO_FD int again = codec_create(&err);
+        CHECK(vault_write(again, &vault, &err) == 0);
         struct vault second = { 0 };
         CHECK(vault_read(&arena, again, &second, &err) == 0 &&
               second.secrets.len == vault.secrets.len);
