@@ -27,8 +27,8 @@ Lists default to empty and booleans to false, unless stated. A dot in a name
 stands for a nested object.
 
 A file that is not valid JSON stops every command. Comments, trailing commas, a
-byte order mark and UTF-16 are read as meant. A file may have 8 MiB and nest 64
-levels; all scopes together may have 20,000 entries.
+byte order mark and UTF-16 are read as meant. A file may have 8 MiB and 500,000
+values, and nest 64 levels; all scopes together may have 20,000 entries.
 
 # COMMANDS
 
@@ -87,6 +87,9 @@ same base, and a relative path starts at the project.
 	Hide home directories, _/srv_ and mounted media, except the working
 	directories.
 
+*cordon.allowUserNamespaces* (boolean; loosens)
+	Let commands make namespaces, which opens more of the kernel to them.
+
 *cordon.toolCaches* (boolean, default true; loosens)
 	Point package managers at a cache that only sandboxed commands use.
 
@@ -122,6 +125,13 @@ same base, and a relative path starts at the project.
 *sandbox.network.tlsTerminate* (object; trusted)
 	Decrypt HTTPS, for masks. {} makes a throwaway authority; *caCertPath* and
 	*caKeyPath* supply one.
+
+*cordon.askProgram* (path; trusted)
+	Asked about an unlisted host in place of the terminal, as _PROGRAM HOST
+	PORT_. It prints *once*, *session*, *always* or *no*.
+
+*cordon.askTimeoutSeconds* (1 to 3600, default 60; trusted)
+	A question about a host that gets no answer in this time is a no.
 
 # CREDENTIALS
 

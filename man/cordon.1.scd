@@ -36,6 +36,9 @@ The policy comes from Claude Code's settings files; see *cordon-settings*(5).
 *cordon run* *--* _PROGRAM_ [_ARGUMENT_...]
 	Run a program in the sandbox. No permission rule or exclusion applies.
 
+*cordon session* *list*|*stop* _ID_
+	See or end what *--session* keeps.
+
 *cordon hook* [*install*|*uninstall*] _AGENT_
 	Send an agent's shell commands through cordon. _AGENT_ is *claude*,
 	*codex*, *gemini* or *cursor*. With neither word, answer one call of the
@@ -133,6 +136,10 @@ Options follow the command. *cordon* _COMMAND_ *--help* lists those it takes.
 	The caller has approved this line. Never overrides a deny. For *init*,
 	save the proposal without asking.
 
+*--session* _ID_
+	Commands with one _ID_ share a loopback, the hosts that you approved and
+	their background processes. An idle session ends by itself.
+
 *--isolation* _TIER_
 	*auto*, *full*, *no-namespaces* or *no-broker*. Anything but *auto* runs
 	in that tier or not at all.
@@ -210,6 +217,12 @@ wrong. Otherwise:
 	A rule refused the line, or it was not approved. Nothing ran.
 
 # ENVIRONMENT
+
+*CORDON_SESSION_IDLE*
+	The seconds after which a session with no process ends.
+
+*CORDON_LANDLOCK_ABI*
+	Behave as on a kernel with this version of Landlock.
 
 *CLAUDE_CONFIG_DIR*
 	Holds the user's settings, in place of _~/.claude_.
