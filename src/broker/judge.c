@@ -121,8 +121,15 @@ static int judge_other_names(const struct call *call, const struct place *place,
         return 0;
     const struct origin *rule =
         hard_links_find(call->broker, &place->st, text_is(operation, "read"));
-    struct decision decision = { VERDICT_DENY, rule, "a hard link to a guarded file", false };
-    return rule ? judge_report(call, operation, place->path.data, &decision, error) : 0;
+    if (!rule)
+        return 0;
+    struct decision decision = { VERDICT_DENY, rule, "guarded", false };
+    struct denial denial = denial_for_path(call->arena, &call_policy(call)->places, operation,
+                                           place->path.data, &decision);
+    denial.fix = "it is a hard link to a file that this rule covers; outside the sandbox, replace "
+                 "one of the two with a copy";
+    call_report(call, &denial);
+    return error;
 }
 
 static int judge_existing(const struct call *call, const struct place *place, bool git_vetted)

@@ -68,7 +68,8 @@ static const char *unix_sockets(const struct confinement *c)
 
 static const char *unix_datagrams(const struct confinement *c)
 {
-    return c->landlock_abi < LANDLOCK_ABI_UNIX
+    /* Without pidfd_getfd the broker makes the sockets, and Landlock takes them for its own. */
+    return c->landlock_abi < LANDLOCK_ABI_UNIX || has(c, TRAIT_NO_GETFD)
                ? "a Unix datagram socket cannot send to an address, short of allowAllUnixSockets"
                : NULL;
 }

@@ -36,6 +36,7 @@ def configuration(root, argv, user):
             {"destination": "/dev/pts", "type": "devpts", "source": "devpts",
              "options": ["newinstance", "ptmxmode=0666"]},
             {"destination": "/dev/shm", "type": "tmpfs", "source": "shm"},
+            {"destination": "/run", "type": "tmpfs", "source": "tmpfs", "options": ["mode=755"]},
             {"destination": "/sys", "type": "sysfs", "source": "sysfs", "options": ["ro"]}],
         "linux": {
             # The network namespace is the world's own.

@@ -14,7 +14,7 @@ CAP_DAC_OVERRIDE, CAP_NET_BIND_SERVICE, CAP_NET_ADMIN, CAP_SYS_ADMIN = 1, 10, 12
 # Where the source, the build and the settings corpus appear inside the world.
 TREES = Path("/mnt")
 # Emptied before every test.
-SCRATCH_DIRS = ["/home", "/srv", "/tmp", "/var/cache"]
+SCRATCH_DIRS = ["/home", "/root", "/srv", "/tmp", "/var/cache"]
 # Test hosts listen here. These are routes, not interface addresses, so cordon sees other machines.
 TEST_NETWORKS = ["192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "2001:db8::/32"]
 
@@ -27,9 +27,17 @@ def check(result, what):
         raise OSError(error, f"{what}: {os.strerror(error)}")
 
 
+def in_container():
+    return "CORDON_TEST_CONTAINER" in os.environ
+
+
+def needs_from_the_host(what):
+    if in_container():
+        pytest.skip(f"the test itself needs {what}, which the container refuses")
+
+
 def mount(source, target, kind=None, flags=0, data=None):
-    if "CORDON_TEST_CONTAINER" in os.environ:
-        pytest.skip("the test itself needs a mount, which the container refuses")
+    needs_from_the_host("a mount")
     source, target, kind, data = (x and os.fsencode(x) for x in (source, target, kind, data))
     check(libc.mount(source, target, kind, ctypes.c_ulong(flags), data), f"mount {target}")
 

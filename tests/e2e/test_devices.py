@@ -1,6 +1,7 @@
 """Devices that the settings name, and debuggers."""
 import os
 
+import namespaces
 import pytest
 
 # Opening any of these does nothing by itself.
@@ -53,6 +54,7 @@ def test_a_process_outside_cannot_be_traced(w):
 
 def test_a_program_that_wants_its_own_sandbox_is_told_what_to_do(w):
     result = w.refused("unshare --user true")
-    if "file-reports" not in w.lost:
+    # A container's own filter answers first.
+    if "file-reports" not in w.lost and not namespaces.in_container():
         assert [each["target"] for each in result.denials] == ["unshare"]
         assert "--no-sandbox" in result.stderr

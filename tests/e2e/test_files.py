@@ -144,7 +144,9 @@ def test_h35_a_hard_link_that_exists_is_known_by_its_inode(w):
     rules(w, denyRead=["~/key"])
     os.link(w.write(".mcp.json", "{}"), w.path("a"))
     os.link(w.write("~/key", "marker"), w.path("b"))
-    assert w.refused("echo x >> a; cat b").stdout == "" and w.read(".mcp.json") == "{}"
+    result = w.refused("echo x >> a; cat b")
+    assert result.stdout == "" and w.read(".mcp.json") == "{}"
+    assert ["hard link" in denial["fix"] for denial in result.denials] == [True, True]
 
 
 def test_h36_a_directory_is_judged_by_what_it_holds(w):

@@ -6,6 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import namespaces
 import pytest
 from hosts import SECRET, mask, python
 from world import CORDON
@@ -187,8 +188,9 @@ def test_h71_neither_a_secret_nor_the_authoritys_key_can_be_found(w, net):
         print(found, flush=True)""") + "\nread; echo $TOK")
     run = w.start("bash /srv/search.sh", "--report", "/var/cache/report", stdin=subprocess.PIPE)
     assert run.stdout.readline() == "[]\n" and w.read("echoed").count("fake_value") == 2
-    # Only root can look into init. ASan keeps a copy of the environment there.
-    if os.getuid() == 0 and b"__asan_init" not in CORDON.read_bytes():
+    # Only the host's root can look into init. ASan keeps a copy of the environment there.
+    if (os.getuid() == 0 and not namespaces.in_container()
+            and b"__asan_init" not in CORDON.read_bytes()):
         pid = int(w.host(f"pgrep -P {run.pid} -x cordon"))
         while pid:
             for region in memory_of(pid):

@@ -6,6 +6,7 @@ import struct
 from pathlib import Path
 
 import lesser_host
+import namespaces
 import pytest
 from hosts import CA, CERT, KEY, OTHER, WEB, WEB6, allow, python, receive_all, targets
 from world import wait_until
@@ -45,9 +46,11 @@ def test_f13_git_over_ssh(w, net):
            "cp ~/.ssh/id_ed25519.pub ~/.ssh/authorized_keys && rm -f /etc/ssh/ssh_config")
     w.write("/srv/sshd", f"ListenAddress {WEB}:2222\nHostKey /home/u/.ssh/id_ed25519\n"
             "PidFile none\nStrictModes no\nKexAlgorithms curve25519-sha256\n")
-    # As root, sshd wants a directory in /run.
-    net.daemon(["unshare", "-m", "sh", "-c", "mount -t tmpfs none /run && mkdir /run/sshd && "
-                "exec /usr/sbin/sshd -De -f /srv/sshd"], 2222)
+    # As root, sshd wants a directory in /run. A container has a /run of its own.
+    own_run = [] if namespaces.in_container() else [
+        "unshare", "-m", "sh", "-c", 'mount -t tmpfs none /run && exec "$@"', "-"]
+    net.daemon([*own_run, "sh", "-c", "mkdir /run/sshd; exec /usr/sbin/sshd -De -f /srv/sshd"],
+               2222)
     allow(w, "git.example.test")
     line = "getent hosts {0} && git ls-remote ssh://u@{0}:2222/srv/repo"
     assert "refs/heads/main" in w.ok(line.format("git.example.test"))
@@ -294,6 +297,7 @@ def test_h51_the_network_works_in_a_container(w, net):
 
 
 def test_with_neither_a_broker_nor_nftables_the_proxies_remain(w, net):
+    namespaces.needs_from_the_host("the no-broker tier")
     net.https()
     allow(w, "a.example.test")
     netfilter = 12

@@ -124,8 +124,11 @@ REFUSED = {
 
 @pytest.mark.parametrize("error", REFUSED)
 def test_h17_h18_h19_h20_h22_refused_calls(w, error):
-    answers = w.python("\n".join(f"print(call({each}))" for each in REFUSED[error]))
-    assert dict(zip(REFUSED[error], answers)) == dict.fromkeys(REFUSED[error], error)
+    # A container's own filter kills a process that makes an x32 call.
+    calls = [each for each in REFUSED[error]
+             if each != "0x40000027" or not namespaces.in_container()]
+    answers = w.python("\n".join(f"print(call({each}))" for each in calls))
+    assert dict(zip(calls, answers)) == dict.fromkeys(calls, error)
 
 
 def test_h19_h22_their_ordinary_neighbours_work(w):
@@ -137,7 +140,7 @@ def test_h19_h22_their_ordinary_neighbours_work(w):
         print(call("unshare", 0x400))
         for kind in ((2, 1), (2, 2), (10, 1), (16, 3, 0)):
             print(attempt(socket.socket, *kind))
-    """) == ["thread", "0"] + ["ok"] * 4
+    """) == ["thread", "EPERM" if namespaces.in_container() else "0"] + ["ok"] * 4
 
 
 @pytest.mark.needs("absent-names")

@@ -62,7 +62,8 @@ def syntax_error(text):
     return None
 
 
-@pytest.mark.parametrize("path", sorted(CORPUS.glob("*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [pytest.param(path, id=path.stem)
+                                  for path in sorted(CORPUS.glob("*.json"))])
 def test_published_file_gives_a_sandbox_or_names_its_fault(w, path):
     w.git_init()
     text = path.read_text()

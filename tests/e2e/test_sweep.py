@@ -1,7 +1,13 @@
 """The no-broker tier: mounts for what exists, and a sweep afterwards for what did not."""
+import namespaces
 import pytest
 
 NO_BROKER = ("--isolation", "no-broker")
+
+
+@pytest.fixture(autouse=True)
+def tier():
+    namespaces.needs_from_the_host("the no-broker tier")
 
 
 def aside(w):
