@@ -62,7 +62,7 @@ static int judge_contents(struct move *move, int dir, const char *name, int dept
     AUTO_ARENA struct arena arena = { 0 };
     struct VEC(struct child) children = { 0 };
     for (struct dirent *entry; (entry = dir_next(listing));) {
-        struct stat st = { .st_mode = DTTOIF(entry->d_type) };
+        struct stat st = { .st_mode = (mode_t)DTTOIF(entry->d_type) };
         if (entry->d_type == DT_UNKNOWN &&
             fstatat(dirfd(listing), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0)
             return -errno;

@@ -15,10 +15,10 @@
 /* ASan warns of the first switch of stacks, on a stream that the tests compare. */
 __attribute__((constructor)) static void switch_once_unheard(void)
 {
-    ucontext_t here = { 0 };
+    ucontext_t here = { 0 }, *volatile again = &here;
     int kept = dup(STDERR_FILENO);
     close(STDERR_FILENO);
-    swapcontext(&here, &here);
+    swapcontext(&here, again);
     dup2(kept, STDERR_FILENO);
     close(kept);
 }
