@@ -40,6 +40,15 @@ uint64_t text_hash(const void *bytes, size_t len)
     return hash;
 }
 
+void text_encode(struct buf *out, uint32_t point)
+{
+    static const uint8_t leads[] = { 0x00, 0xc0, 0xe0, 0xf0 };
+    int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    buf_putc(out, (char)(leads[more] | point >> 6 * more));
+    while (more-- > 0)
+        buf_putc(out, (char)(0x80 | (point >> 6 * more & 0x3f)));
+}
+
 size_t text_decode(const char *text, size_t len, uint32_t *point)
 {
     static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };

@@ -38,15 +38,6 @@ int document_read(const char *path, bool pipes, struct buf *bytes, struct err *e
     return 0;
 }
 
-static void put_utf8(struct buf *out, uint32_t point)
-{
-    static const uint8_t leads[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-    int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    buf_putc(out, (char)(leads[more] | point >> 6 * more));
-    while (more-- > 0)
-        buf_putc(out, (char)(0x80 | (point >> 6 * more & 0x3f)));
-}
-
 /* A lone surrogate or an odd last byte becomes invalid UTF-8, which the parser then points at. */
 static void from_utf16(const uint8_t *bytes, size_t len, bool big_endian, struct buf *out)
 {
@@ -59,7 +50,7 @@ static void from_utf16(const uint8_t *bytes, size_t len, bool big_endian, struct
                 0x10000 + ((point & 0x3ff) << 10 | (bytes[i + high] & 3U) << 8 | bytes[i + low]);
         }
         if (i > 0 || point != 0xfeff)
-            put_utf8(out, point);
+            text_encode(out, point);
     }
     if (len % 2)
         buf_putc(out, (char)0xff);

@@ -64,9 +64,24 @@ static void add_domain(struct settings *s, struct entry *entry)
     }
 }
 
+/* Stray blanks, and a web page's no-break spaces, must not switch a deny off. A path keeps its own.
+ */
+static const char *as_meant(struct arena *arena, const char *rule)
+{
+    char *text = arena_strdup(arena, rule + strspn(rule, " \t"));
+    for (size_t len = strlen(text); len > 0 && strchr(" \t", text[len - 1]);)
+        text[--len] = '\0';
+    for (char *at = text; text_after(text, "Bash(") && (at = strstr(at, "\xc2\xa0"));) {
+        memmove(at, at + 1, strlen(at));
+        *at = ' ';
+    }
+    return text;
+}
+
 const char *rules_add(struct settings *s, struct entry entry)
 {
-    const char *rule = entry.value, *open = strchr(rule, '(');
+    const char *rule = entry.key == KEY_ALLOW ? entry.value : as_meant(s->arena, entry.value);
+    const char *open = strchr(rule, '(');
     size_t tool_len = open ? (size_t)(open - rule) : strlen(rule);
     if (tool_len == 0 || strcspn(rule, " )") < tool_len || (open && !text_ends(rule, ")")))
         return "expected Tool or Tool(text)";

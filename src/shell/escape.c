@@ -1,6 +1,8 @@
 /* The escapes of $'...'. */
 #include "shell/parser.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <stdint.h>
 #include <string.h>
@@ -17,15 +19,6 @@ static bool read_number(const char **text, const char *end, unsigned base, int m
         *out = *out * base + (uint32_t)(digit - digits);
     }
     return *text > start;
-}
-
-static void put_utf8(struct buf *out, uint32_t point)
-{
-    static const uint8_t leads[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-    int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    buf_putc(out, (char)(leads[more] | point >> 6 * more));
-    while (more-- > 0)
-        buf_putc(out, (char)(0x80 | (point >> 6 * more & 0x3f)));
 }
 
 /* `text` is just after the backslash. Returns where the escape ends. */
@@ -49,7 +42,7 @@ static const char *decode_one(struct buf *out, const char *text, const char *end
     } else if (c == 'x' && read_number(&text, end, 16, 2, &number)) {
         buf_putc(out, (char)number);
     } else if ((c == 'u' || c == 'U') && read_number(&text, end, 16, c == 'u' ? 4 : 8, &number)) {
-        put_utf8(out, number);
+        text_encode(out, number);
     } else if (c == 'c' && text < end) {
         buf_putc(out, (char)(*text == '?' ? 0x7f : *text & 0x1f));
         text++;

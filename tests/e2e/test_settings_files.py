@@ -81,6 +81,13 @@ def test_empty_file_is_fine_only_if_it_was_not_named(w, content):
     assert "the file is empty" in failure(w, "--settings", path)
 
 
+@pytest.mark.parametrize("rule", [" Bash(touch *) ", "Bash(touch\xa0*)"])
+def test_stray_blanks_do_not_switch_a_deny_off(w, rule):
+    w.settings(user={"permissions": {"deny": [rule]}})
+    assert w.run("touch a").returncode == 126 and not w.exists("a")
+    w.ok("mkdir a")
+
+
 def test_named_file_must_exist(w):
     assert "/home/u/proj/typo.json: No such file" in failure(w, "--settings", "typo.json")
 
