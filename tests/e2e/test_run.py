@@ -86,7 +86,8 @@ def test_f35_pipelines_neither_hang_nor_fail(w):
 
 
 def test_f36_h4_what_is_left_running_is_ended_and_named(w):
-    result = w.run("(setsid nohup sleep 600.36 >/dev/null 2>&1 &); exit 3")
+    result = w.run("(setsid nohup sleep 600.36 >/dev/null 2>&1 &); "
+                   "until pgrep -xf 'sleep 600.36'; do :; done; exit 3")
     assert result.returncode == 3 and "sleep" in result.stderr and "--session" in result.stderr
     assert not marked_processes("600.36")
 
