@@ -1,5 +1,6 @@
 """The broker under pressure: races, signals, calls that wait, and its own death."""
 import os
+import subprocess
 import signal
 from pathlib import Path
 
@@ -87,3 +88,15 @@ def test_h48_the_brokers_death_ends_the_run(w):
     assert run.wait(10) == 137 and "init was killed" in run.stderr.read()
     wait_until(lambda: not marked_processes("600.48"))
     assert not w.exists("late")
+
+
+@pytest.mark.needs("confined-broker")
+def test_the_kernel_keeps_the_broker_to_the_directories_that_were_granted(w):
+    """The policy goes by the path, and so allows both. Landlock holds on to the directory."""
+    w.write("/srv/granted/old")
+    w.sandbox(filesystem={"allowWrite": ["/srv/granted"]})
+    run = w.start("touch /srv/granted/a; echo $?; read; touch /srv/granted/b; echo $?",
+                  "--isolation", "no-namespaces", stdin=subprocess.PIPE)
+    assert run.stdout.readline() == "0\n"
+    w.host("mv /srv/granted /srv/moved && mkdir /srv/granted")
+    assert run.communicate("\n")[0] == "1\n" and not w.exists("/srv/granted/b")
