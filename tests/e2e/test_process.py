@@ -12,6 +12,8 @@ def test_h3_there_are_no_capabilities_and_no_way_to_gain_them(w):
     status = dict(line.split(":\t", 1) for line in w.ok("cat /proc/self/status").splitlines())
     assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
     assert {status["Cap" + each] for each in ("Inh", "Prm", "Eff", "Amb")} == {"0" * 16}
+    # Outside a namespace, only root may empty this one.
+    assert status["CapBnd"] == "0" * 16 or (w.tier == "no-namespaces" and os.getuid() != 0)
     assert w.ok("id -u") == f"{os.getuid()}\n"
 
 
