@@ -7,6 +7,8 @@ import struct
 import termios
 import time
 
+from world import PATIENCE
+
 
 class Terminal:
     def __init__(self, w):
@@ -36,7 +38,7 @@ class Terminal:
 
     def expect(self, pattern, seconds=20):
         """Waits for the pattern, and skips the output up to its end."""
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + seconds * PATIENCE
         while not (found := re.search(pattern, self.unread)):
             ready = select.select([self.master], [], [], max(0, deadline - time.monotonic()))[0]
             assert ready, f"no {pattern!r} in {self.unread!r}"

@@ -18,6 +18,8 @@ CORPUS = namespaces.TREES / "corpus"
 CORDON = BUILD / "bin/cordon"
 PROGRAMS = BUILD / "tests"
 SANITIZER_REPORT = re.compile(r"AddressSanitizer|: runtime error: ")
+# For an emulated processor: how many times longer the tests wait before they give up.
+PATIENCE = int(os.environ.get("CORDON_TEST_PATIENCE", 1))
 INSIDE = SOURCE / "tests/e2e/inside"
 
 
@@ -27,7 +29,7 @@ def vectors(name):
 
 
 def wait_until(condition, seconds=10):
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds * PATIENCE
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
@@ -159,7 +161,8 @@ class World:
         return [*argv[:at], "--isolation", tier, *argv[at:]]
 
     def execute(self, argv, **options):
-        result = subprocess.run(self._in_tier(argv), **{"timeout": 60, **self._options(options)})
+        options["timeout"] = options.get("timeout", 60) * PATIENCE
+        result = subprocess.run(self._in_tier(argv), **self._options(options))
         assert not SANITIZER_REPORT.search(str(result.stderr)), result.stderr
         return result
 
