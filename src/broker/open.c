@@ -205,7 +205,9 @@ static int check_how(const struct call *call, const struct opening *opening,
     }
     AUTO_FD int fd =
         fd_open_resolve(start, path, O_PATH | (follows ? 0 : O_NOFOLLOW), (unsigned)how->resolve);
-    return fd == -EXDEV || fd == -ELOOP || fd == -EAGAIN ? fd : 0;
+    /* Loops and magic links are left to the walk, which a final slash may end before them. */
+    bool has_link = fd == -ELOOP && how->resolve & RESOLVE_NO_SYMLINKS;
+    return fd == -EXDEV || fd == -EAGAIN || has_link ? fd : 0;
 }
 
 int on_openat2(const struct call *call)

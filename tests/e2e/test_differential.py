@@ -4,7 +4,8 @@ import os
 import pytest
 from world import INSIDE
 
-SEEDS = range(int(os.environ.get("CORDON_TEST_SEEDS", 6)))
+# The last two create a file through a looping link that ends in a slash.
+SEEDS = sorted({*range(int(os.environ.get("CORDON_TEST_SEEDS", 6))), 166, 193})
 
 
 @pytest.mark.parametrize("seed", SEEDS)
