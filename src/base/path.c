@@ -175,6 +175,12 @@ void path_abbreviate(struct buf *out, const char *path, const char *project, con
         buf_puts(out, path);
 }
 
+bool path_is_in_doubt(int error)
+{
+    return error != ENOENT && error != ENOTDIR && error != EACCES && error != ELOOP &&
+           error != ENAMETOOLONG;
+}
+
 int path_compare(const char *left, const char *right)
 {
     const unsigned char *a = (const void *)left, *b = (const void *)right;

@@ -29,6 +29,9 @@ int path_compare(const char *left, const char *right);
 /* Appends `path` as a person would write it: from `project`, or from "~". Either may be NULL. */
 void path_abbreviate(struct buf *out, const char *path, const char *project, const char *home);
 
+/* Whether a lookup that failed with `error` leaves open what is there, as an I/O error does. */
+bool path_is_in_doubt(int error);
+
 /* The canonical path where `path` (from the canonical `dir`) lands. It need not exist: dangling
  * links are followed, and what is missing or looping is kept as written. If `links` is not NULL,
  * the canonical path of each link on the way is added to it. */

@@ -2,7 +2,6 @@
 
 #include "base/kernel.h"
 #include "base/mem.h"
-#include "base/text.h"
 #include "broker/git_drafts.h"
 #include "broker/table.h"
 #include "broker/waiter.h"
@@ -31,13 +30,6 @@ static int handle(struct call *call, const struct trap *trap)
     return result == CALL_AGAIN ? -EAGAIN : result;
 }
 
-/* Ending init ends the run. */
-_Noreturn static void give_up(const char *what)
-{
-    text_warn("the broker cannot %s: %s", what, strerror(errno));
-    _exit(EXIT_CANNOT_START);
-}
-
 static bool has_no_callers(int listener)
 {
     struct pollfd watched = { .fd = listener };
@@ -49,7 +41,7 @@ static void *serve(void *argument)
     struct broker *broker = argument;
     TEMP_FAILURE_RETRY(sem_wait(&broker->attached));
     if (fchdir(broker->own_fds) < 0)
-        give_up("enter /proc/self/fd");
+        call_give_up("enter /proc/self/fd");
     umask(broker->umask);
     /* Keeps caller and broker on one CPU. Older kernels only lose speed. */
     ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
@@ -58,7 +50,7 @@ static void *serve(void *argument)
         struct seccomp_notif request = { 0 };
         if (ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0) {
             if (errno != EINTR && errno != ENOENT)
-                give_up("receive a call");
+                call_give_up("receive a call");
             while (has_no_callers(broker->listener))
                 pause(); /* cheaper than ending the thread, and init is about to exit */
             continue;

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/kernel.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "broker/processes.h"
 #include "ipc/message.h"
 
@@ -141,6 +142,12 @@ int call_confirm_creation(const struct call *call)
     return call_confirm(call);
 }
 
+void call_give_up(const char *what)
+{
+    text_warn("the broker cannot %s: %s", what, strerror(errno));
+    _exit(EXIT_CANNOT_START);
+}
+
 void call_answer(const struct broker *broker, uint64_t id, int result)
 {
     struct seccomp_notif_resp response = { .id = id };
@@ -152,8 +159,10 @@ void call_answer(const struct broker *broker, uint64_t id, int result)
         response.error = result;
     else
         response.val = result;
-    /* This fails only if the caller has died. */
-    (void)TEMP_FAILURE_RETRY(ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_SEND, &response));
+    /* With these two errors nobody is waiting. With any other, the caller would wait for ever. */
+    if (TEMP_FAILURE_RETRY(ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_SEND, &response)) < 0 &&
+        errno != ENOENT && errno != EINPROGRESS)
+        call_give_up("answer a call");
 }
 
 static int add_fd(const struct call *call, int fd, int flags, unsigned how, int number)

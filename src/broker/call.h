@@ -65,3 +65,6 @@ int call_replace_fd(const struct call *call, int fd, int number, int flags);
 
 void call_report(const struct call *call, const struct denial *denial);
 void call_notice(const struct call *call, const char *text);
+
+/* Ends init, and so the run, naming `what` failed and errno. */
+_Noreturn void call_give_up(const char *what);

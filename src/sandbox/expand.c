@@ -28,17 +28,28 @@ struct walk {
 static void report_shut(const struct expansion *expansion, const char *dir)
 {
     struct stat st;
-    if (expansion->reports_shut && stat(dir, &st) == 0 &&
-        (st.st_uid == geteuid() || access(dir, X_OK) == 0))
+    if (expansion->reports_shut &&
+        (stat(dir, &st) < 0 ? path_is_in_doubt(errno)
+                            : st.st_uid == geteuid() || access(dir, X_OK) == 0))
         expansion->found(expansion->context, NULL, dir);
+}
+
+static bool may_exist(const struct expansion *expansion, const char *path, struct stat *st)
+{
+    *st = (struct stat){ 0 };
+    return lstat(path, st) == 0 || (expansion->reports_shut && path_is_in_doubt(errno));
 }
 
 static void report_literal(const struct path_rule *rule, const struct expansion *expansion)
 {
     AUTO_MEM char *path = mem_strdup(rule->base);
     struct stat st;
-    if (lstat(path, &st) == 0) {
-        expansion->found(expansion->context, rule, path);
+    if (may_exist(expansion, path, &st)) {
+        /* A base is canonical, unless its link could not be read. */
+        AUTO_ARENA struct arena arena = { 0 };
+        bool follows = expansion->follows_links && S_ISLNK(st.st_mode);
+        expansion->found(expansion->context, rule,
+                         follows ? path_resolve(&arena, "/", path, NULL) : path);
         return;
     }
     while (errno == EACCES) {
@@ -71,8 +82,8 @@ static void follow(struct walk *walk, const struct path_rule *matched, const glo
 {
     const char *target = path_resolve(&walk->arena, "/", walk->path.data, NULL);
     struct stat st;
-    if (lstat(target, &st) < 0 || path_below(target, "/proc") || path_below(target, "/dev") ||
-        path_below(target, "/sys"))
+    if (!may_exist(walk->expansion, target, &st) || path_below(target, "/proc") ||
+        path_below(target, "/dev") || path_below(target, "/sys"))
         return;
     if (matched)
         walk->expansion->found(walk->expansion->context, matched, target);
@@ -139,10 +150,13 @@ static void walk_dir(struct walk *walk, int parent, const char *name, const glob
     }
     AUTO_MEM glob_state *next = mem_resize(NULL, walk->rules.len, sizeof *next);
     walk->depth++;
-    for (struct dirent *entry; walk->expansion->budget > 0 && (entry = dir_next(listing));) {
+    struct dirent *entry;
+    for (errno = 0; walk->expansion->budget > 0 && (entry = dir_next(listing)); errno = 0) {
         walk->expansion->budget--;
         visit(walk, dirfd(listing), entry, states, next);
     }
+    if (errno && path_is_in_doubt(errno))
+        report_shut(walk->expansion, walk->path.data);
     walk->depth--;
 }
 

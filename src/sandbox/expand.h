@@ -16,7 +16,8 @@ struct expansion {
     bool follows_links;
     bool reports_links; /* a link that matches is itself found */
     /* `found` also gets, with a NULL rule, each directory that hides its names from this walk and
-     * not from a command, which could chmod it or guess them. */
+     * not from a command, which could chmod it or guess them. A path that an I/O error leaves in
+     * doubt counts as existing. */
     bool reports_shut;
 };
 

@@ -8,6 +8,7 @@
 #include "policy/git_paths.h"
 #include "sandbox/expand.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,8 +22,8 @@ struct finder {
 static bool consider(struct finder *finder, const char *path)
 {
     const struct guarded_search *search = finder->search;
-    struct stat st;
-    if (!plan_root_of(search->plan, path) || lstat(path, &st) < 0)
+    struct stat st = { 0 };
+    if (!plan_root_of(search->plan, path) || (lstat(path, &st) < 0 && !path_is_in_doubt(errno)))
         return false;
     struct write_query query = { path,
                                  S_ISLNK(st.st_mode) ? CHANGE_SYMLINK : CHANGE_FILE,

@@ -24,12 +24,12 @@ static void on_found(void *context, const struct path_rule *rule, const char *pa
 
 void link_targets_deny(struct arena *arena, struct path_rules *denies, size_t budget)
 {
-    struct path_rules patterns = { 0 };
+    struct path_rules followed = { 0 };
     vec_each (rule, denies)
-        if (rule->glob && !(rule->flags & RULE_PROTECTED))
-            vec_push(arena, &patterns, *rule);
+        if (!(rule->flags & RULE_PROTECTED))
+            vec_push(arena, &followed, *rule);
     denies->cap = denies->len;
     struct search search = { arena, denies };
-    expand_rules(&patterns,
+    expand_rules(&followed,
                  &(struct expansion){ on_found, &search, budget, .follows_links = true });
 }

@@ -8,6 +8,7 @@
 #include "sandbox/expand.h"
 #include "sandbox/link_targets.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -120,8 +121,11 @@ static void place_border(struct survey *survey, const struct border *border)
     bool hidden = border->role == SHUT ||
                   (border->role != OWN &&
                    policy_decide_read(&plan->policy, border->path).verdict != VERDICT_ALLOW);
-    struct stat st;
-    if ((outer && text_is(outer->path, border->path)) || lstat(border->path, &st) < 0)
+    struct stat st = { 0 };
+    if (outer && text_is(outer->path, border->path))
+        return;
+    /* In doubt the broker denies it by name, or else the mount has to succeed. */
+    if (lstat(border->path, &st) < 0 && (!hidden || !path_is_in_doubt(errno) || use_broker(plan)))
         return;
     struct mount_step step = { hidden ? MOUNT_HIDE : MOUNT_REOPEN, border->path,
                                S_ISDIR(st.st_mode),

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "sandbox/guarded.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -44,8 +45,9 @@ void plan_read_only(struct plan *plan)
     sort(&plan->guarded);
     const char *last = NULL;
     vec_each (path, &plan->guarded) {
-        struct stat st;
-        if ((last && path_below(*path, last)) || lstat(*path, &st) < 0)
+        struct stat st = { 0 };
+        if ((last && path_below(*path, last)) ||
+            (lstat(*path, &st) < 0 && !path_is_in_doubt(errno)))
             continue;
         last = *path;
         vec_push(plan->arena, &plan->mounts,

@@ -11,6 +11,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -128,7 +129,8 @@ int spawn_init(const struct plan *plan, const struct sandbox_request *request, i
         return result;
     }
     prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-    /* If init has failed already, its message says why. */
-    message_send(out->channel, &(struct message){ .type = MSG_GO });
+    /* If init has failed already, its message says why. If not, it must not be left waiting. */
+    if (message_send(out->channel, &(struct message){ .type = MSG_GO }) < 0)
+        shutdown(out->channel, SHUT_WR);
     return 0;
 }

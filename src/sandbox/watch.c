@@ -49,11 +49,12 @@ static void tell(const struct watch *watch, enum message_type type, int number, 
     message_send(watch->supervisor, &(struct message){ type, .num = { (uint64_t)number, flag } });
 }
 
-/* Returns false if the supervisor went first. */
+/* Returns false if the supervisor went first, or the command cannot be waited for. */
 static bool await_exit(const struct watch *watch, int children, int *status)
 {
-    while (next_event(watch, children, true) == CHILD_CHANGED)
-        for (pid_t pid; (pid = waitpid(-1, status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+    pid_t pid = 0;
+    while (pid == 0 && next_event(watch, children, true) == CHILD_CHANGED)
+        while ((pid = waitpid(-1, status, WNOHANG | WUNTRACED | __WALL)) > 0) {
             if (pid == watch->command && !WIFSTOPPED(*status))
                 return true;
             if (pid == watch->command)

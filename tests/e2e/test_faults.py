@@ -19,8 +19,9 @@ RUNS = int(os.environ.get("CORDON_TEST_RUNS", 50))
 GUARDS = os.environ.get("CORDON_TEST_CALLS_TO_FAIL", "clone,mount,mount_setattr,move_mount,capset,"
                         "seccomp,landlock_restrict_self,landlock_create_ruleset,close_range")
 TRIAL = ("touch ran; touch ~/x; cat ~/key; echo >> .mcp.json; [ -e /dev/fd/9 ] && echo marker; "
-         "grep -q 'Seccomp:.2' /proc/self/status && grep -q 'CapEff:.0*$' /proc/self/status "
-         "|| echo marker")
+         # The injected error can hit these too, so only what they find counts.
+         "s=$(</proc/self/status); [[ $s =~ Seccomp:.[01]|CapEff:.0*[1-9a-f] ]] && echo marker; "
+         "[[ $s =~ Seccomp:.2 ]] && echo filtered")
 
 
 @pytest.fixture
@@ -40,7 +41,8 @@ def test_h1_each_step_of_the_set_up_fails_in_turn(w):
         argv = ["strace", "-f", "-o", "/var/cache/trace", *options, CORDON, "--isolation", w.tier]
         return w.execute(["bash", "-c", 'exec "$@" 9</dev/null', "-", *argv, "-c", TRIAL])
 
-    assert stayed_confined(w, traced("-e", f"trace=execve,{GUARDS}")) and w.exists("ran")
+    result = traced("-e", f"trace=execve,{GUARDS}")
+    assert stayed_confined(w, result) and w.exists("ran") and result.stdout == "filtered\n"
     set_up = re.split(r'execve\("\S*bash".* = 0', w.read("/var/cache/trace"))[0]
     counts = collections.Counter(re.findall(r"^(\d+) +(?!execve|exit)(\w+)\(", set_up, re.M))
     stops = 0
@@ -52,6 +54,18 @@ def test_h1_each_step_of_the_set_up_fails_in_turn(w):
         assert result.returncode != 125 or not w.exists("ran"), (name, number)
         stops += result.returncode == 125
     assert stops >= 5
+
+
+@pytest.mark.parametrize("call", ["newfstatat", "readlink", "getdents64"])
+@pytest.mark.parametrize("rule", ["~/keys/key", "~/link", "~/keys/k*"])
+def test_an_io_error_on_a_denied_path_does_not_lift_the_deny(w, rule, call):
+    w.path("~/link").symlink_to(w.write("~/keys/key", "marker"))
+    w.sandbox(filesystem={"denyRead": [rule]})
+    paths = [f"-P{w.path(name)}" for name in ("~/keys", "~/keys/key", "~/link")]
+    outputs = {w.execute(["strace", "-o/dev/null", *paths, f"-einject={call}:error=EIO:when={n}",
+                          CORDON, "--isolation", w.tier, "-c", "echo ran; cat ~/link"]).stdout
+               for n in range(1, 6)}
+    assert outputs - {""} == {"ran\n"}
 
 
 def family(pid):
