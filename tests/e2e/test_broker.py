@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from world import PROGRAMS, marked_processes, wait_until
+from world import PATIENCE, PROGRAMS, marked_processes, wait_until
 
 pytestmark = pytest.mark.needs("absent-names")
 # tests/slow/races asks for a million.
@@ -35,11 +35,11 @@ def test_h29_h38_no_race_changes_or_makes_a_protected_file(w, kind, runs):
 
 @pytest.mark.needs("steady-calls")
 def test_h31_a_timer_signal_never_repeats_a_call(w):
-    assert w.python("""
+    assert w.python(f"""
         import signal
         signal.signal(signal.SIGALRM, lambda *_: None)
         signal.siginterrupt(signal.SIGALRM, False)
-        signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+        signal.setitimer(signal.ITIMER_REAL, {0.0002 * PATIENCE}, {0.0002 * PATIENCE})
         for _ in range(1500):
             os.close(os.open("a", os.O_CREAT | os.O_EXCL | os.O_WRONLY))
             os.mkdir("d"), os.rename("a", "d/a"), os.unlink("d/a"), os.rmdir("d")
