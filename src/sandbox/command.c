@@ -12,6 +12,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -48,6 +49,14 @@ static int drop_privileges(struct command *command, struct err *err)
     return privileges_drop_rest(err);
 }
 
+/* Until the exec this process holds the listener too, so a trapped exec would outwait init. */
+static int end_with_init(struct command *command, struct err *err)
+{
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
+        return err_sys(err, "tie the command to init");
+    return getppid() == command->init ? 0 : err_set(err, ESRCH, "init has gone");
+}
+
 static int apply_landlock(struct command *command, struct err *err)
 {
     return landlock_confine_command(command->plan, err);
@@ -70,6 +79,7 @@ static const struct step {
     { lead_group, 0 },
     { reset_process, 0 },
     { drop_privileges, 0 },
+    { end_with_init, 0 },
     { apply_landlock, LACK_BROKER },
     /* Last, because the filter refuses calls that the steps above need. */
     { load_seccomp, LACK_BROKER },
@@ -105,6 +115,7 @@ pid_t command_start(struct command *command)
 {
     char *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
+    command->init = getpid();
     /* Shared descriptors put the listener in init's hands, and it closes at the exec. */
     pid_t pid = stack == MAP_FAILED
                     ? -1

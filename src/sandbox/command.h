@@ -11,6 +11,7 @@ struct command {
     struct broker *broker; /* NULL without one */
     int terminal;          /* its side of the pseudo-terminal, or -1 */
     mode_t umask;
+    pid_t init;
 
     /* If it did not start: */
     int status; /* the exit status that says so */

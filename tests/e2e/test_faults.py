@@ -44,7 +44,8 @@ def test_h1_each_step_of_the_set_up_fails_in_turn(w):
     result = traced("-e", f"trace=execve,{GUARDS}")
     assert stayed_confined(w, result) and w.exists("ran") and result.stdout == "filtered\n"
     set_up = re.split(r'execve\("\S*bash".* = 0', w.read("/var/cache/trace"))[0]
-    counts = collections.Counter(re.findall(r"^(\d+) +(?!execve|exit)(\w+)\(", set_up, re.M))
+    # A futex call that strace swallows is a lost wake-up, which no kernel produces.
+    counts = collections.Counter(re.findall(r"^(\d+) +(?!execve|exit|futex)(\w+)\(", set_up, re.M))
     stops = 0
     steps = {(name, n + 1) for (_, name), count in counts.items() for n in range(count)}
     for name, number in steps:
@@ -73,6 +74,16 @@ def family(pid):
     with contextlib.suppress(OSError):
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     return [pid] + [each for child in children for each in family(int(child))]
+
+
+def test_init_is_killed_just_before_the_command_starts(w):
+    """The exec is trapped here, and the delay keeps the command's process short of it."""
+    run = w.spawn(["strace", "-fo/dev/null", "-einject=seccomp:delay_exit=500000", CORDON,
+                   "--isolation", w.tier, "--trace", "-c", "touch ran"])
+    wait_until(lambda: len(family(run.pid)) == 4 and "Seccomp:\t2" in Path(
+        f"/proc/{family(run.pid)[-1]}/status").read_text())
+    os.kill(family(run.pid)[2], signal.SIGKILL)
+    assert run.wait(20) != 0 and not w.exists("ran")
 
 
 def test_any_process_is_killed_at_any_moment(w):
