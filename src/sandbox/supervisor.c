@@ -15,6 +15,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -235,11 +236,23 @@ static int catch_signals(sigset_t *before)
     return fd;
 }
 
+/* An init that is not this process's child ends its processes once the channel closes, and only
+ * then goes. `session stop` counts on this process staying that long. */
+static void await_other_init(const struct supervisor *s)
+{
+    enum {
+        WAIT_MS = 2000
+    };
+    if (s->state == LOST && s->init.pid < 0 && shutdown(s->init.channel, SHUT_WR) == 0)
+        poll(&(struct pollfd){ .fd = s->init.channel }, 1, WAIT_MS);
+}
+
 static void clear_up(struct supervisor *s)
 {
     relay_end(&s->relay);
     fd_drop(&s->terminal.fd);
     fd_drop(&s->signals);
+    await_other_init(s);
     fd_drop(&s->init.channel);
     fd_drop(&s->init.proxy_channel);
     if (s->has_proxy_link)
