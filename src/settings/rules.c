@@ -64,17 +64,16 @@ static void add_domain(struct settings *s, struct entry *entry)
     }
 }
 
-/* Stray blanks, and a web page's no-break spaces, must not switch a deny off. A path keeps its own.
- */
+/* Stray blanks, and a web page's no-break spaces, must not switch a deny off. Paths keep theirs. */
 static const char *as_meant(struct arena *arena, const char *rule)
 {
     char *text = arena_strdup(arena, rule + strspn(rule, " \t"));
     for (size_t len = strlen(text); len > 0 && strchr(" \t", text[len - 1]);)
         text[--len] = '\0';
-    for (char *at = text; text_after(text, "Bash(") && (at = strstr(at, "\xc2\xa0"));) {
-        memmove(at, at + 1, strlen(at));
-        *at = ' ';
-    }
+    /* In a pattern, a run of blanks counts as one. */
+    if (text_after(text, "Bash("))
+        for (char *at = text; (at = strstr(at, "\xc2\xa0")); at += 2)
+            at[0] = at[1] = ' ';
     return text;
 }
 
