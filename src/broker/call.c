@@ -80,17 +80,21 @@ int call_read_string(const struct call *call, uint64_t address, char *out, size_
     return -ENAMETOOLONG;
 }
 
+static void keep(struct kept_fd *slot, pid_t id, int fd)
+{
+    if (slot->id)
+        fd_drop(&slot->fd);
+    *slot = (struct kept_fd){ id, fd };
+}
+
 /* Keeps /proc/TID/status open. Once its thread has gone it fails, even if the number is reused. */
 static int read_status(const struct call *call, struct process_status *out)
 {
     struct broker *broker = call->broker;
-    __auto_type slot = &broker->status_files[(size_t)call->tid % COUNT(broker->status_files)];
-    if (slot->tid == call->tid && process_status_read(slot->fd, out) == 0)
+    struct kept_fd *slot = &broker->status_files[(size_t)call->tid % COUNT(broker->status_files)];
+    if (slot->id == call->tid && process_status_read(slot->fd, out) == 0)
         return 0;
-    if (slot->tid)
-        fd_drop(&slot->fd);
-    slot->tid = call->tid;
-    slot->fd = process_status_open(broker->config.proc, call->tid);
+    keep(slot, call->tid, process_status_open(broker->config.proc, call->tid));
     return slot->fd < 0 ? slot->fd : process_status_read(slot->fd, out);
 }
 
@@ -101,13 +105,26 @@ pid_t call_process(const struct call *call)
     return result < 0 ? result : status.process;
 }
 
+/* Keeps the pidfd, which like a status file never comes to stand for another process. */
+static int copy_from(struct broker *broker, pid_t pid, int fd)
+{
+    struct kept_fd *last = &broker->last_process;
+    int copy = last->id == pid ? (int)syscall(SYS_pidfd_getfd, last->fd, fd, 0) : -1;
+    if (copy >= 0)
+        return copy;
+    int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (process < 0)
+        return -ESRCH;
+    keep(last, pid, process);
+    copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    return copy < 0 ? -errno : copy;
+}
+
 int call_copy_fd(const struct call *call, int fd)
 {
-    AUTO_FD int process = (int)syscall(SYS_pidfd_open, call->tid, 0);
-    if (process < 0) /* only a process's first thread has a pidfd */
-        process = (int)syscall(SYS_pidfd_open, call_process(call), 0);
-    int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
-    return copy < 0 ? -errno : copy;
+    int copy = copy_from(call->broker, call->tid, fd);
+    /* Only a process's first thread has a pidfd. */
+    return copy == -ESRCH ? copy_from(call->broker, call_process(call), fd) : copy;
 }
 
 int call_pin_fd(const struct call *call, int fd)

@@ -97,7 +97,8 @@ int inet_connect(struct socket_call *request)
     result = earlier_attempt(request->socket);
     if (result < 0)
         return result;
-    if (inet_listeners_has(call, &address, port))
+    /* Not even a server of the command's that listens on every address comes before the proxy. */
+    if (!inet_proxy_is_at(&address, port) && inet_listeners_has(call, &address, port))
         return socket_call_connect_inside(request, -1);
     return inet_proxy_connect(request, &address, port);
 }

@@ -90,23 +90,37 @@ static void count_listeners(struct broker *broker, const char *table, const stru
         fclose(file);
 }
 
-/* Programs reach their own servers by the machine's name, which may stand for any address. */
-static bool is_this_machine(const struct address *address)
+/* What /etc/hosts gives for the machine's name. */
+struct inet_listeners VEC(struct address);
+
+static struct inet_listeners *read_machine_addresses(struct arena *arena)
 {
+    struct inet_listeners *found = arena_new(arena, struct inet_listeners);
     struct utsname system;
     FILE *file = uname(&system) == 0 ? fopen("/etc/hosts", "re") : NULL;
-    bool found = false;
-    for (char line[1024], *rest; file && !found && fgets(line, sizeof line, file);) {
+    for (char line[1024], *rest; file && fgets(line, sizeof line, file);) {
         line[strcspn(line, "#")] = '\0';
         const char *word = strtok_r(line, BLANKS, &rest);
         struct address listed;
-        if (word && address_parse(word, &listed) && address_equal(&listed, address))
-            while (!found && (word = strtok_r(NULL, BLANKS, &rest)))
-                found = strcasecmp(word, system.nodename) == 0;
+        if (word && address_parse(word, &listed))
+            while ((word = strtok_r(NULL, BLANKS, &rest)))
+                if (strcasecmp(word, system.nodename) == 0)
+                    vec_push(arena, found, listed);
     }
     if (file)
         fclose(file);
     return found;
+}
+
+/* Programs reach their own servers by the machine's name, which may stand for any address. */
+static bool is_this_machine(struct broker *broker, const struct address *address)
+{
+    if (!broker->inet_listeners)
+        broker->inet_listeners = read_machine_addresses(&broker->arena);
+    vec_each (listed, broker->inet_listeners)
+        if (address_equal(listed, address))
+            return true;
+    return false;
 }
 
 bool inet_listeners_has(const struct call *call, const struct address *address, uint16_t port)
@@ -115,8 +129,8 @@ bool inet_listeners_has(const struct call *call, const struct address *address, 
     if (is_unspecified(address))
         target = address_loopbacks[!address_is_v4(address)];
     if (!call_has(call, TRAIT_HOST_VIEW))
-        return is_taken(&target, port) &&
-               (address_is_loopback(address) || is_this_machine(address));
+        return (address_is_loopback(address) || is_this_machine(call->broker, address)) &&
+               is_taken(&target, port);
     if (!address_is_loopback(address) || own_sockets_is_empty(call->broker))
         return false;
     struct tally tally = { 0 };

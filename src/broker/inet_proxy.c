@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "broker/waiter.h"
 #include "ipc/message.h"
+#include "ipc/proxy_config.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -75,17 +76,36 @@ static int hand_over(const struct call *call, const struct message *message)
     return CALL_ANSWERED;
 }
 
+bool inet_proxy_is_at(const struct address *address, uint16_t port)
+{
+    struct address proxy;
+    return (port == PROXY_HTTP_PORT || port == PROXY_SOCKS_PORT) &&
+           address_parse(PROXY_ADDRESS, &proxy) && address_equal(address, &proxy);
+}
+
+/* A client of the HTTP proxy has named no host yet, so there is no verdict to wait for. */
+static int take_shortcut(const struct socket_call *request)
+{
+    struct address address;
+    union socket_address place;
+    address_parse(PROXY_SHORTCUT_ADDRESS, &address);
+    socklen_t size = address_to_socket(&address, PROXY_RELAY_PORT, request->domain, &place);
+    return connect(request->socket, &place.any, size) < 0 ? -errno : 0;
+}
+
 int inet_proxy_connect(const struct socket_call *request, const struct address *address,
                        uint16_t port)
 {
+    bool blocks = socket_call_blocks(request);
+    if (!blocks && port == PROXY_HTTP_PORT && inet_proxy_is_at(address, port) &&
+        !call_has(request->call, TRAIT_HOST_VIEW | TRAIT_SESSION | TRAIT_HOST_SOCKET))
+        return take_shortcut(request);
     char text[ADDRESS_TEXT_SIZE];
     address_format(address, text);
-    return hand_over(request->call,
-                     &(struct message){ MSG_CONNECT,
-                                        { request->call->id, port, socket_call_blocks(request) },
-                                        { text },
-                                        { request->socket },
-                                        1 });
+    return hand_over(
+        request->call,
+        &(struct message){
+            MSG_CONNECT, { request->call->id, port, blocks }, { text }, { request->socket }, 1 });
 }
 
 int inet_proxy_publish(const struct socket_call *request)

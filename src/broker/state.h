@@ -19,6 +19,11 @@ static inline bool inode_is(struct inode inode, const struct stat *st)
     return inode.number == st->st_ino && inode.device == st->st_dev;
 }
 
+struct kept_fd {
+    pid_t id; /* of the thread or process that it stands for; 0 if none */
+    int fd;
+};
+
 struct broker {
     struct broker_config config;
     struct arena arena; /* lasts as long as the run */
@@ -32,10 +37,7 @@ struct broker {
     mode_t umask;
     atomic_int waiters;
 
-    struct {
-        pid_t tid;
-        int fd;
-    } status_files[16];
+    struct kept_fd status_files[16], last_process;
     bool warned_unreadable;
     /* The only caller is still cordon's own code, in this memory and as closed as init. */
     bool before_exec;
@@ -49,5 +51,6 @@ struct broker {
     struct own_sockets *own_sockets;
     struct kept_sockets *kept_sockets;
     struct inet *inet;
+    struct inet_listeners *inet_listeners;
     struct sysv *sysv;
 };

@@ -10,8 +10,8 @@ enum door {
     DOOR_DNS,
     DOOR_NAMES,  /* a session's memory file, for synthetic addresses and approvals */
     DOOR_INSIDE, /* a channel to init, which makes sockets in the command's network on request */
-    DOOR_HTTP,   /* these two listen only where connections are neither brokered nor redirected */
-    DOOR_SOCKS,
+    DOOR_HTTP,   /* the broker's shortcut, or as DOOR_SOCKS */
+    DOOR_SOCKS,  /* listens only where connections are neither brokered nor redirected */
     DOOR_COUNT,
 };
 

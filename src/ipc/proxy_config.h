@@ -10,6 +10,10 @@
 #define PROXY_ADDRESS "127.0.0.3"
 #define PROXY_HTTP_PORT 3128
 #define PROXY_SOCKS_PORT 1080
+/* Where a network is one command's alone, the broker sends the HTTP proxy's clients here. */
+#define PROXY_SHORTCUT_ADDRESS "127.0.0.4"
+/* Of the listeners in such a network: a port that no server wants. */
+#define PROXY_RELAY_PORT 1
 
 enum {
     PROXY_DRAIN_SECONDS = 5 /* after the command, to deliver what it had written */

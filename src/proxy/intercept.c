@@ -49,9 +49,12 @@ static void reply(const struct call *call, int result)
 /* Our copy of the command's socket goes first, or the command could not close it. */
 static int complete(struct call *call, struct conn *conn)
 {
-    int fd = pairing_join(call->proxy->intercept->pairing, call->socket);
+    struct pairing *pairing = call->proxy->intercept->pairing;
+    union socket_address source = { 0 };
+    int result = pairing_connect(pairing, call->socket, &source);
     fd_drop(&call->socket);
-    reply(call, fd < 0 ? fd : 0);
+    reply(call, result);
+    int fd = result < 0 ? result : pairing_accept(pairing, &source);
     if (fd >= 0)
         conn->client = stream_of(fd);
     return fd;

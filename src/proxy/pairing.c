@@ -1,7 +1,6 @@
 #include "proxy/pairing.h"
 
 #include "base/fd.h"
-#include "policy/address.h"
 #include "proxy/task.h"
 
 #include <errno.h>
@@ -59,7 +58,7 @@ struct pairing *pairing_new(struct arena *arena, int listener)
     return pairing;
 }
 
-static int connect_theirs(const struct pairing *pairing, int theirs, struct expected *expected)
+int pairing_connect(const struct pairing *pairing, int theirs, union socket_address *source)
 {
     union socket_address place = { 0 };
     if (getsockname(theirs, &place.any, &(socklen_t){ sizeof place }) < 0)
@@ -69,18 +68,16 @@ static int connect_theirs(const struct pairing *pairing, int theirs, struct expe
         setsockopt(theirs, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
     socklen_t size = address_to_socket(&pairing->address, pairing->port, family, &place);
     if ((connect(theirs, &place.any, size) < 0 && errno != EINPROGRESS) ||
-        getsockname(theirs, &place.any, &size) < 0)
+        getsockname(theirs, &source->any, &size) < 0)
         return -errno;
-    expected->address = address_from_socket(&place.any, &expected->port);
     return 0;
 }
 
-int pairing_join(struct pairing *pairing, int theirs)
+int pairing_accept(struct pairing *pairing, const union socket_address *source)
 {
     struct expected expected = { .fd = -1 };
-    int result = connect_theirs(pairing, theirs, &expected);
-    if (result < 0)
-        return result;
+    expected.address = address_from_socket(&source->any, &expected.port);
+    int result = 0;
     LIST_INSERT_HEAD(&pairing->expected, &expected, link);
     on_arrival(pairing->listener, 0, pairing); /* on loopback it is nearly always there */
     task_limit(ARRIVAL_MS);

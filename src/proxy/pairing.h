@@ -4,7 +4,10 @@
 #pragma once
 
 #include "base/arena.h"
+#include "policy/address.h"
 
 struct pairing *pairing_new(struct arena *arena, int listener);
-/* Returns our end, non-blocking, or a negative errno. */
-int pairing_join(struct pairing *pairing, int theirs);
+/* Two steps, so that the command can go on after the first. Nothing may wait between them. The
+ * second returns our end, non-blocking. Errors are negative errnos. */
+int pairing_connect(const struct pairing *pairing, int theirs, union socket_address *source);
+int pairing_accept(struct pairing *pairing, const union socket_address *source);

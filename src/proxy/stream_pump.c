@@ -149,7 +149,8 @@ void stream_relay(struct stream *a, struct stream *b)
 {
     struct direction out = { a, b, task_self() }, back = { b, a, task_self() };
     task_limit(0);
-    AUTO_TASK struct task *other = task_start(run_direction, &back);
-    run_direction(&out);
+    /* What the client has said is usually held already, and should leave first. */
+    AUTO_TASK struct task *other = task_start(run_direction, &out);
+    run_direction(&back);
     task_join(other);
 }

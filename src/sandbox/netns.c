@@ -20,7 +20,6 @@
 enum {
     LOOPBACK_INDEX = 1,
     DNS_PORT = 53,
-    RELAY_PORT = 1,
 };
 
 static int ask_kernel(int netlink, void *request, size_t size, uint16_t type, uint16_t flags)
@@ -177,9 +176,12 @@ static int bind_redirected(void)
 
 static bool open_listeners(const struct plan *plan, int *doors)
 {
+    if (plan_has(plan, TRAIT_BROKER) && plan_has(plan, TRAIT_HOST_VIEW | TRAIT_SESSION))
+        return (doors[DOOR_RELAY] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, 0, false)) >= 0;
     if (plan_has(plan, TRAIT_BROKER)) {
-        uint16_t port = plan_has(plan, TRAIT_HOST_VIEW | TRAIT_SESSION) ? 0 : RELAY_PORT;
-        return (doors[DOOR_RELAY] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, port, false)) >= 0;
+        doors[DOOR_RELAY] = bind_v4(SOCK_STREAM, PROXY_ADDRESS, PROXY_RELAY_PORT, false);
+        doors[DOOR_HTTP] = bind_v4(SOCK_STREAM, PROXY_SHORTCUT_ADDRESS, PROXY_RELAY_PORT, false);
+        return doors[DOOR_RELAY] >= 0 && doors[DOOR_HTTP] >= 0;
     }
     if (plan_has(plan, TRAIT_REDIRECT))
         return (doors[DOOR_RELAY] = bind_redirected()) >= 0;

@@ -73,6 +73,18 @@ def test_own_servers_work_on_any_port_and_waiting_for_one_is_no_denial(w):
     assert result.stdout == "b'x'\n" * 4 + "None\n" and result.denials == []
 
 
+@pytest.mark.needs("private-loopback", "plain-tcp")
+@pytest.mark.parametrize("timeout", [None, 20])
+def test_an_own_server_on_the_proxys_port_leaves_the_proxy_reachable(w, timeout):
+    result = w.run(python(f"""
+        server = socket.create_server(("", 3128))
+        client = socket.create_connection(("127.0.0.3", 3128), {timeout})
+        client.send(b"GET http://refused.example.test/ HTTP/1.0\\r\\n\\r\\n")
+        client.settimeout(20)
+        print(client.recv(12))"""))
+    assert result.stdout == "b'HTTP/1.1 403'\n"
+
+
 @pytest.mark.needs("private-loopback", "connect-errors")
 @pytest.mark.parametrize("listed", ["", "192.0.2.99"])
 def test_own_servers_answer_to_the_machines_name(w, net, listed):
