@@ -71,6 +71,7 @@ DIR *dir_open(int dir, const char *path)
 struct dirent *dir_next(DIR *dir)
 {
     struct dirent *entry;
+    errno = 0;
     do
         entry = readdir(dir);
     while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));

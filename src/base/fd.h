@@ -35,7 +35,8 @@ void fd_leave_caller(void);
 
 /* Opens a directory for listing, without following a link at the end. NULL sets errno. */
 DIR *dir_open(int dir, const char *path);
-/* The next entry other than "." and "..". */
+/* The next entry other than "." and "..". After NULL, errno is 0 unless the listing was cut short.
+ */
 struct dirent *dir_next(DIR *dir);
 
 /* These return 0 or a negative errno; -EFBIG past `limit` bytes. */

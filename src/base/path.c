@@ -181,6 +181,12 @@ bool path_is_in_doubt(int error)
            error != ENAMETOOLONG;
 }
 
+bool path_may_exist(const char *path, struct stat *st)
+{
+    *st = (struct stat){ 0 };
+    return lstat(path, st) == 0 || path_is_in_doubt(errno);
+}
+
 int path_compare(const char *left, const char *right)
 {
     const unsigned char *a = (const void *)left, *b = (const void *)right;

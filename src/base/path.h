@@ -1,4 +1,4 @@
-/* path: absolute paths as text. Only path_resolve looks at the disk.
+/* path: absolute paths as text. Only path_resolve and path_may_exist look at the disk.
  *
  * A normal path starts with '/' and has no empty, "." or ".." component and no final slash.
  * A canonical path is a normal one that passes through no symlink. */
@@ -8,6 +8,7 @@
 #include "base/buf.h"
 
 #include <stdbool.h>
+#include <sys/stat.h>
 
 /* The normal form of `path`, taken from the normal path `dir` unless it is absolute. */
 char *path_join(struct arena *arena, const char *dir, const char *path);
@@ -31,6 +32,8 @@ void path_abbreviate(struct buf *out, const char *path, const char *project, con
 
 /* Whether a lookup that failed with `error` leaves open what is there, as an I/O error does. */
 bool path_is_in_doubt(int error);
+/* lstat for a guard: what is in doubt counts as being there, with a mode of 0. */
+bool path_may_exist(const char *path, struct stat *st);
 
 /* The canonical path where `path` (from the canonical `dir`) lands. It need not exist: dangling
  * links are followed, and what is missing or looping is kept as written. If `links` is not NULL,

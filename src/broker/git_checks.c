@@ -81,7 +81,7 @@ static int check_remote_hooks(const char *hooks, struct err *err)
     for (struct dirent *entry; (entry = dir_next(listing));)
         if (!text_ends(entry->d_name, ".sample"))
             return err_set(err, EPERM, "it has the hook %.100s", entry->d_name);
-    return 0;
+    return errno ? err_sys(err, "its hooks cannot be listed") : 0;
 }
 
 static int check_remote_config(const struct call *call, const char *path, const struct stat *st,

@@ -211,7 +211,7 @@ static bool holds_repository(int dir, const char *name, int depth)
             ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
              holds_repository(dirfd(listing), entry->d_name, depth + 1)))
             return true;
-    return false;
+    return errno != 0;
 }
 
 int git_files_judge_mode(const struct call *call, const struct place *place, mode_t mode)

@@ -68,6 +68,8 @@ static int judge_contents(struct move *move, int dir, const char *name, int dept
             return -errno;
         vec_push(&arena, &children, { arena_strdup(&arena, entry->d_name), st.st_mode });
     }
+    if (errno)
+        return -errno;
     size_t from_len = move->from.len, to_len = move->to.len;
     vec_each (child, &children) {
         path_push(&move->from, child->name);

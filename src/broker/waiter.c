@@ -76,7 +76,10 @@ static void *run(void *argument)
 int waiter_thread_joinable(void *(*start)(void *), void *argument, pthread_t *thread)
 {
     pthread_attr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
     pthread_attr_init(&attributes);
+    pthread_attr_setsigmask_np(&attributes, &all);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     int error = pthread_create(thread, &attributes, start, argument);
     pthread_attr_destroy(&attributes);

@@ -40,7 +40,7 @@ enum message_type {
     /* proxy -> supervisor */
     MSG_ASK, /* num: port. text: host */
 
-    /* supervisor -> cordon-mask, which answers with MSG_MASKED or MSG_FAILED */
+    /* supervisor -> cordon-mask, which answers with MSG_MASKED and then MSG_GO, or MSG_FAILED */
     MSG_MASK,   /* fds: a file from masking_job_write */
     MSG_MASKED, /* fds: files from masking_outcomes_write and vault_write */
 

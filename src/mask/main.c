@@ -29,11 +29,14 @@ static int carry_out(struct arena *arena, const struct masking_job *job, struct 
         return err_result(err);
     message_send(HELPER_CHANNEL_FD,
                  &(struct message){ MSG_MASKED, .fds = { shown, hidden }, .fd_count = 2 });
-    /* The sandbox is set up meanwhile. Closing the channel lets the command start. */
+    /* The sandbox is set up meanwhile, and the command waits for MSG_GO. */
     if (job->tls.terminate && (authority_prepare(arena, &job->tls, &vault, err) < 0 ||
                                bundle_write(job, vault.ca_cert, err) < 0))
         return err_result(err);
-    return vault_write(hidden, &vault, err) < 0 ? err_result(err) : close(HELPER_CHANNEL_FD);
+    if (vault_write(hidden, &vault, err) < 0)
+        return err_result(err);
+    message_send(HELPER_CHANNEL_FD, &(struct message){ .type = MSG_GO });
+    return 0;
 }
 
 int main(void)

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -57,12 +58,13 @@ static const struct mount *holder_of(const struct mounts *mounts, const char *pa
     return holder;
 }
 
-/* Later mounts can cover either one. */
+/* Later mounts can cover either one. In doubt, they do not. */
 static bool is_same_file(const char *a, const char *b)
 {
     struct stat first, second;
-    return lstat(a, &first) == 0 && lstat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return path_may_exist(a, &first) && path_may_exist(b, &second) &&
+           (!first.st_mode || !second.st_mode ||
+            (first.st_dev == second.st_dev && first.st_ino == second.st_ino));
 }
 
 static void add_aliases(struct arena *arena, const struct mounts *mounts,
@@ -86,15 +88,15 @@ static void add_aliases(struct arena *arena, const struct mounts *mounts,
     }
 }
 
-struct path_rules aliases_of_rules(struct arena *arena, const struct path_rules *rules)
+int aliases_of_rules(struct arena *arena, const struct path_rules *rules, struct path_rules *out,
+                     struct err *err)
 {
-    struct path_rules aliases = { 0 };
     AUTO_BUF struct buf table = { 0 };
     AUTO_FD int fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
-    if (fd_read_all(fd, TABLE_MAX, &table) < 0)
-        return aliases;
+    if (fd < 0 || (errno = -fd_read_all(fd, TABLE_MAX, &table)))
+        return err_sys(err, "read /proc/self/mountinfo, for other mounts of what is denied");
     struct mounts mounts = parse(arena, table.data);
     vec_each (rule, rules)
-        add_aliases(arena, &mounts, rule, &aliases);
-    return aliases;
+        add_aliases(arena, &mounts, rule, out);
+    return 0;
 }

@@ -36,8 +36,7 @@ static void report_shut(const struct expansion *expansion, const char *dir)
 
 static bool may_exist(const struct expansion *expansion, const char *path, struct stat *st)
 {
-    *st = (struct stat){ 0 };
-    return lstat(path, st) == 0 || (expansion->reports_shut && path_is_in_doubt(errno));
+    return path_may_exist(path, st) && (st->st_mode || expansion->reports_shut);
 }
 
 static void report_literal(const struct path_rule *rule, const struct expansion *expansion)
@@ -124,8 +123,9 @@ static void visit(struct walk *walk, int dir, const struct dirent *entry, const 
         goes_on |= glob_can_go_on(glob, next[i]);
     }
     struct stat st = { .st_mode = DTTOIF(entry->d_type) };
-    if (entry->d_type == DT_UNKNOWN && (matched || goes_on))
-        fstatat(dir, entry->d_name, &st, AT_SYMLINK_NOFOLLOW);
+    if (entry->d_type == DT_UNKNOWN && (matched || goes_on) &&
+        fstatat(dir, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0 && errno != ENOENT)
+        report_shut(walk->expansion, walk->path.data);
     if (!matched && (!goes_on || S_ISREG(st.st_mode)))
         return;
 
@@ -150,12 +150,11 @@ static void walk_dir(struct walk *walk, int parent, const char *name, const glob
     }
     AUTO_MEM glob_state *next = mem_resize(NULL, walk->rules.len, sizeof *next);
     walk->depth++;
-    struct dirent *entry;
-    for (errno = 0; walk->expansion->budget > 0 && (entry = dir_next(listing)); errno = 0) {
+    for (struct dirent *entry; walk->expansion->budget > 0 && (entry = dir_next(listing));) {
         walk->expansion->budget--;
         visit(walk, dirfd(listing), entry, states, next);
     }
-    if (errno && path_is_in_doubt(errno))
+    if (walk->expansion->budget > 0 && errno)
         report_shut(walk->expansion, walk->path.data);
     walk->depth--;
 }

@@ -22,8 +22,8 @@ struct finder {
 static bool consider(struct finder *finder, const char *path)
 {
     const struct guarded_search *search = finder->search;
-    struct stat st = { 0 };
-    if (!plan_root_of(search->plan, path) || (lstat(path, &st) < 0 && !path_is_in_doubt(errno)))
+    struct stat st;
+    if (!plan_root_of(search->plan, path) || !path_may_exist(path, &st))
         return false;
     struct write_query query = { path,
                                  S_ISLNK(st.st_mode) ? CHANGE_SYMLINK : CHANGE_FILE,
@@ -48,15 +48,14 @@ static void search_git_dir(struct finder *finder, const char *path)
     enum git_role role = git_paths_role(finder->policy, path, false);
     struct stat st;
     if (role == GIT_DATA || role == GIT_UNRELATED || consider(finder, path) ||
-        lstat(path, &st) < 0 || !S_ISDIR(st.st_mode))
+        !path_may_exist(path, &st) || (st.st_mode && !S_ISDIR(st.st_mode)))
         return;
     AUTO_DIR DIR *listing = dir_open(AT_FDCWD, path);
-    if (!listing || faccessat(dirfd(listing), ".", X_OK, 0) < 0) {
-        finder->search->found(finder->search->context, path, NULL);
-        return;
-    }
-    for (struct dirent *entry; (entry = dir_next(listing));)
+    bool is_open = listing && faccessat(dirfd(listing), ".", X_OK, 0) == 0;
+    for (struct dirent *entry; is_open && (entry = dir_next(listing));)
         search_git_dir(finder, path_join(&finder->arena, path, entry->d_name));
+    if (!is_open || errno)
+        finder->search->found(finder->search->context, path, NULL);
 }
 
 static void read_redirects(const struct guarded_search *search, const char *path)

@@ -40,7 +40,8 @@ static int leave_supervisor(struct init *init, struct err *err)
     const struct init_links *links = init->links;
     sigset_t all;
     sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
+    if (sigprocmask(SIG_SETMASK, &all, NULL) < 0)
+        return err_sys(err, "block signals");
     init->command.umask = umask(0);
     environment_scrub(init->plan);
     title_set("cordon (init)");

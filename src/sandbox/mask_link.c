@@ -8,6 +8,7 @@
 #include "sandbox/helper.h"
 
 #include <errno.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -179,9 +180,13 @@ void mask_link_plan(const struct mask_link *link, struct plan *plan)
 int mask_link_await(const struct plan *plan, struct err *err)
 {
     AUTO_FD int channel = plan->masker;
-    struct message failure;
+    if (channel < 0)
+        return 0;
+    struct message last;
     struct message_space space;
-    if (channel >= 0 && message_receive(channel, &failure, &space) > 0)
-        return err_set(err, (int)failure.num[0], "%s", failure.text[0]);
-    return 0;
+    /* It stays queued for the init of another tier, should this one not start. */
+    ssize_t len = recv(channel, space.bytes, sizeof space.bytes, MSG_PEEK);
+    if (len < 0 || message_parse(space.bytes, (size_t)len, &last) < 0)
+        return err_set(err, EPIPE, "cordon-mask ended before it was done");
+    return last.type == MSG_GO ? 0 : err_set(err, (int)last.num[0], "%s", last.text[0]);
 }

@@ -190,7 +190,8 @@ int plan_make(struct arena *arena, const struct sandbox_request *request, enum t
     }
     if (by_mounts)
         plan_read_only(out);
-    plan_reads(out, request);
+    if (plan_reads(out, request, err) < 0)
+        return err_result(err);
     if (by_mounts)
         plan_pins(out);
     if (plan_has(out, TRAIT_BROKER) && out->mounts.len > 0)

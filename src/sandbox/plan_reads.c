@@ -8,7 +8,6 @@
 #include "sandbox/expand.h"
 #include "sandbox/link_targets.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -121,11 +120,11 @@ static void place_border(struct survey *survey, const struct border *border)
     bool hidden = border->role == SHUT ||
                   (border->role != OWN &&
                    policy_decide_read(&plan->policy, border->path).verdict != VERDICT_ALLOW);
-    struct stat st = { 0 };
+    struct stat st;
     if (outer && text_is(outer->path, border->path))
         return;
     /* In doubt the broker denies it by name, or else the mount has to succeed. */
-    if (lstat(border->path, &st) < 0 && (!hidden || !path_is_in_doubt(errno) || use_broker(plan)))
+    if (!path_may_exist(border->path, &st) || (!st.st_mode && (!hidden || use_broker(plan))))
         return;
     struct mount_step step = { hidden ? MOUNT_HIDE : MOUNT_REOPEN, border->path,
                                S_ISDIR(st.st_mode),
@@ -187,20 +186,9 @@ static bool may_gain_an_opening(const struct plan *plan, const char *hidden)
     return false;
 }
 
-struct policy plan_reads_policy(struct arena *arena, const struct policy *policy)
-{
-    struct plan plan = { arena, *policy, .traits = TRAIT_BROKER | TRAIT_HOST_VIEW };
-    plan_reads(&plan, NULL);
-    return plan.policy;
-}
-
-void plan_reads(struct plan *plan, const struct sandbox_request *request)
+static void choose_means(struct plan *plan, const struct sandbox_request *request)
 {
     const struct file_policy *files = &plan->policy.files;
-    if (files->disabled || files->deny_read.len == 0)
-        return;
-    struct path_rules aliases = aliases_of_rules(plan->arena, &files->deny_read);
-    add_denies(plan, &aliases);
     vec_each (rule, &files->deny_read)
         if (path_below(rule->base, "/proc"))
             use_broker(plan);
@@ -245,4 +233,24 @@ void plan_reads(struct plan *plan, const struct sandbox_request *request)
             plan->mounts.len = 0;
             return;
         }
+}
+
+int plan_reads(struct plan *plan, const struct sandbox_request *request, struct err *err)
+{
+    const struct file_policy *files = &plan->policy.files;
+    struct path_rules aliases = { 0 };
+    if (files->disabled || files->deny_read.len == 0)
+        return 0;
+    if (aliases_of_rules(plan->arena, &files->deny_read, &aliases, err) < 0)
+        return err_result(err);
+    add_denies(plan, &aliases);
+    choose_means(plan, request);
+    return 0;
+}
+
+struct policy plan_reads_policy(struct arena *arena, const struct policy *policy)
+{
+    struct plan plan = { arena, *policy, .traits = TRAIT_BROKER | TRAIT_HOST_VIEW };
+    plan_reads(&plan, NULL, &(struct err){ 0 }); /* a failure here would stop a run */
+    return plan.policy;
 }

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "sandbox/guarded.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -45,9 +44,8 @@ void plan_read_only(struct plan *plan)
     sort(&plan->guarded);
     const char *last = NULL;
     vec_each (path, &plan->guarded) {
-        struct stat st = { 0 };
-        if ((last && path_below(*path, last)) ||
-            (lstat(*path, &st) < 0 && !path_is_in_doubt(errno)))
+        struct stat st;
+        if ((last && path_below(*path, last)) || !path_may_exist(*path, &st))
             continue;
         last = *path;
         vec_push(plan->arena, &plan->mounts,

@@ -52,15 +52,15 @@ static void tell(const struct watch *watch, enum message_type type, int number, 
 /* Returns false if the supervisor went first, or the command cannot be waited for. */
 static bool await_exit(const struct watch *watch, int children, int *status)
 {
-    pid_t pid = 0;
-    while (pid == 0 && next_event(watch, children, true) == CHILD_CHANGED)
-        while ((pid = waitpid(-1, status, WNOHANG | WUNTRACED | __WALL)) > 0) {
-            if (pid == watch->command && !WIFSTOPPED(*status))
-                return true;
-            if (pid == watch->command)
-                tell(watch, MSG_STOPPED, WSTOPSIG(*status), false);
-        }
-    return false;
+    for (;;) {
+        pid_t pid = waitpid(-1, status, WNOHANG | WUNTRACED | __WALL);
+        if (pid < 0 || (pid == 0 && next_event(watch, children, true) != CHILD_CHANGED))
+            return false;
+        if (pid == watch->command && !WIFSTOPPED(*status))
+            return true;
+        if (pid == watch->command)
+            tell(watch, MSG_STOPPED, WSTOPSIG(*status), false);
+    }
 }
 
 static void end_leftovers(const struct watch *watch)
@@ -80,7 +80,10 @@ void watch_command(const struct watch *watch)
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
-    AUTO_FD int children = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
+    /* A signalfd misses what any thread leaves unblocked. */
+    AUTO_FD int children = sigprocmask(SIG_BLOCK, &child, NULL) < 0
+                               ? -1
+                               : signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
     int status = 0;
     bool exited = children >= 0 && await_exit(watch, children, &status);
     bool lingers = exited && plan_has(watch->plan, TRAIT_SESSION) && leftovers_remain();

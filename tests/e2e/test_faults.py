@@ -11,6 +11,7 @@ from pathlib import Path
 
 import namespaces
 import pytest
+from hosts import mask
 from world import CORDON, marked_processes, wait_until
 
 # tests/slow/faults asks for more, and for every system call of the set-up.
@@ -67,6 +68,37 @@ def test_an_io_error_on_a_denied_path_does_not_lift_the_deny(w, rule, call):
                           CORDON, "--isolation", w.tier, "-c", "echo ran; cat ~/link"]).stdout
                for n in range(1, 6)}
     assert outputs - {""} == {"ran\n"}
+
+
+def run_with_fault(w, path, fault, line="touch ran"):
+    return w.execute(["strace", "-fo/dev/null", f"-P{path}", f"-einject={fault}", CORDON,
+                      "--isolation", w.tier, "-c", line])
+
+
+def test_a_read_deny_does_not_start_without_the_table_of_mounts(w):
+    result = run_with_fault(w, "/proc/self/mountinfo", "openat:error=EIO")
+    assert result.returncode == 125 and "read /proc/self/mountinfo" in result.stderr
+    assert not w.exists("ran")
+    w.sandbox()
+    run_with_fault(w, "/proc/self/mountinfo", "openat:error=EIO")
+    assert w.exists("ran")
+
+
+def test_nothing_runs_if_cordon_mask_is_killed_half_way(w):
+    mask(w)
+    result = run_with_fault(w, "/etc/wgetrc", "openat:signal=KILL")  # read for the bundles
+    assert result.returncode == 125 and "cordon-mask ended before" in result.stderr
+    assert not w.exists("ran")
+    run_with_fault(w, "/etc/wgetrc", "openat:error=ENOENT")
+    assert w.exists("ran")
+
+
+@pytest.mark.needs("absent-names")
+def test_a_directory_that_cannot_be_listed_to_its_end_does_not_move(w):
+    w.write("a/key")
+    w.sandbox(filesystem={"denyWrite": ["./b/key"]})
+    assert run_with_fault(w, w.path("a"), "getdents64:error=EIO", "mv a b").returncode != 0
+    assert not w.exists("b") and w.ok("mv a c") == ""
 
 
 def family(pid):
