@@ -5,35 +5,19 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <strings.h>
 #include <termios.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
     ATTEMPTS = 3
 };
 
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-/* A deadline of 0 is none. */
-static int read_answer(int tty, int64_t deadline, struct buf *answer)
+static int read_answer(int tty, struct buf *answer)
 {
     for (;;) {
-        int64_t left = deadline ? deadline - now_ms() : -1;
-        if (deadline && left <= 0)
-            return -ETIMEDOUT;
-        int ready = poll(&(struct pollfd){ .fd = tty, .events = POLLIN }, 1, (int)left);
-        if (ready == 0 || (ready < 0 && errno == EINTR))
-            continue;
         char c;
-        if (ready < 0 || read(tty, &c, 1) != 1)
+        if (TEMP_FAILURE_RETRY(read(tty, &c, 1)) != 1)
             return -ECANCELED;
         if (c == '\n')
             return answer->len ? 0 : -ECANCELED;
@@ -63,7 +47,6 @@ static int converse(int tty, const struct prompt *prompt)
         buf_putc(&text, '\n');
     }
 
-    int64_t deadline = prompt->timeout_ms ? now_ms() + prompt->timeout_ms : 0;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         buf_putc(&text, '[');
         for (const char *c = prompt->choices; *c; c++)
@@ -74,7 +57,7 @@ static int converse(int tty, const struct prompt *prompt)
         buf_truncate(&text, 0);
 
         AUTO_BUF struct buf answer = { 0 };
-        int result = read_answer(tty, deadline, &answer);
+        int result = read_answer(tty, &answer);
         if (result < 0) {
             fd_write_all(tty, "\n", 1);
             return result;
