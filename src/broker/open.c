@@ -36,6 +36,14 @@ static bool changes(int flags)
     return flags & (O_ACCMODE | O_TRUNC);
 }
 
+/* Landlock lets the command itself write to its devices and streams and to nothing else, so the
+ * kernel's answer to an open for writing is safe whatever the path becomes. */
+static bool may_continue(const struct opening *how)
+{
+    int access = how->flags & O_ACCMODE;
+    return how->in_registers && (access == O_WRONLY || access == O_RDWR);
+}
+
 /* A program cannot be executed while anyone has it open for writing, so the broker must let go of
  * one before its author resumes. For other files it saves that round trip. */
 static int hand_over(const struct call *call, int fd, int flags, mode_t mode)
@@ -127,20 +135,16 @@ static int open_existing(const struct call *call, struct place *place, const str
     if (type == S_IFSOCK)
         return -ENXIO;
 
-    /* Landlock lets the command itself write to its devices and streams and to nothing else, so
-     * the kernel's answer to an open for writing is safe whatever the path becomes. */
-    int access = flags & O_ACCMODE;
-    bool may_continue = how->in_registers && (access == O_WRONLY || access == O_RDWR);
     if (is_stream(call->broker, &place->st))
-        return may_continue ? CALL_CONTINUE : open_judged(call, place, flags);
+        return may_continue(how) ? CALL_CONTINUE : open_judged(call, place, flags);
     if (type == S_IFCHR || type == S_IFBLK)
-        return devices_open(call, place, flags, may_continue);
+        return devices_open(call, place, flags, may_continue(how));
 
     const struct stand_in *masked = stand_ins_find(call, place->path.data);
     if (masked && !changes(flags))
         return stand_ins_open(call, masked, flags);
     int result = changes(flags) ? judge_change(call, place) : 0;
-    if (result == 0 && access != O_WRONLY)
+    if (result == 0 && (flags & O_ACCMODE) != O_WRONLY)
         result = judge_read(call, place);
     return result < 0 ? result : open_judged(call, place, flags);
 }
@@ -182,8 +186,8 @@ int on_open(const struct call *call)
     int result = call_read_string(call, call->args[1], path, sizeof path);
     if (result < 0)
         return result;
-    /* The commonest trapped call of all, and the command may open it itself. */
-    if (text_is(path, "/dev/null") && (how.flags & O_ACCMODE) == O_WRONLY)
+    /* The commonest trapped calls of all, and the command may open these itself. */
+    if (text_among(path, "/dev/null /dev/tty") && may_continue(&how))
         return CALL_CONTINUE;
     return open_for_command(call, &how);
 }
