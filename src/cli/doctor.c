@@ -95,9 +95,7 @@ static const char *fix_of(const struct findings *findings, const struct guarante
 {
     const struct attempt *full = &findings->tiers[TIER_FULL];
     if (findings->chosen && guarantee->kernel)
-        return findings->chosen->confinement.landlock_abi >= LANDLOCK_ABI_UNIX
-                   ? "let the container call pidfd_getfd, as Docker does with --cap-add SYS_PTRACE"
-                   : arena_printf(findings->arena, "use Linux %s or later", guarantee->kernel);
+        return guarantee_fix(findings->arena, guarantee, &findings->chosen->confinement);
     return *full->fix || full->cause ? full->fix : "leave out --isolation";
 }
 

@@ -139,6 +139,18 @@ static const struct guarantee guarantees[] = {
       "5.19" },
 };
 
+const char *guarantee_fix(struct arena *arena, const struct guarantee *guarantee,
+                          const struct confinement *confinement)
+{
+    static const char allow[] =
+        "let the container call pidfd_getfd, as Docker does with --cap-add SYS_PTRACE";
+    if (guarantee->loss != unix_datagrams || !has(confinement, TRAIT_NO_GETFD))
+        return arena_printf(arena, "use Linux %s or later", guarantee->kernel);
+    return confinement->landlock_abi >= LANDLOCK_ABI_UNIX
+               ? allow
+               : arena_printf(arena, "use Linux %s or later, and %s", guarantee->kernel, allow);
+}
+
 const struct guarantee *guarantee_at(size_t index)
 {
     return index < COUNT(guarantees) ? &guarantees[index] : NULL;

@@ -3,6 +3,7 @@
  * `cordon doctor`, a run's notice and the tests' skips all read this one table. */
 #pragma once
 
+#include "base/arena.h"
 #include "sandbox/tier.h"
 
 struct guarantee {
@@ -12,6 +13,10 @@ struct guarantee {
     const char *(*loss)(const struct confinement *);
     const char *kernel; /* the Linux that keeps it, or NULL if only a stronger tier does */
 };
+
+/* For a lost guarantee that has a `kernel`. */
+const char *guarantee_fix(struct arena *arena, const struct guarantee *guarantee,
+                          const struct confinement *confinement);
 
 /* NULL past the last one. */
 const struct guarantee *guarantee_at(size_t index);

@@ -117,7 +117,7 @@ int landlock_confine_broker(const struct plan *plan, struct err *err)
     if (!plan_has(plan, TRAIT_BROKER))
         return 0;
     if (plan->landlock_abi == 0)
-        return err_set(err, EOPNOTSUPP, "this kernel has no Landlock");
+        return err_set(err, EOPNOTSUPP, "this kernel has no Landlock, or a filter hides it");
     /* The first version would refuse the broker every move between two directories. */
     if (plan->landlock_abi < LANDLOCK_ABI_REFER)
         return 0;

@@ -95,6 +95,13 @@ def test_an_old_kernels_losses_are_named(w):
         "unix-datagrams", "confined-broker", "steady-calls"}
 
 
+@pytest.mark.parametrize("host", [None, lesser_host.docker])
+def test_doctor_names_each_cause_of_a_loss(w, host):
+    doctor = w.query("doctor", env={"CORDON_LANDLOCK_ABI": "6"}, preexec_fn=host)
+    fix, = [each["fix"] for each in doctor["guarantees"] if each["name"] == "unix-datagrams"]
+    assert "Linux 7.1" in fix and ("pidfd_getfd" in fix) == bool(host)
+
+
 def test_h51_sockets_work_without_pidfd_getfd(w):
     with socket.create_server(("127.0.0.1", 0)) as outside:
         assert w.python(f"""
@@ -158,7 +165,8 @@ def test_h47_inside_the_no_broker_tier_cordon_can_only_narrow(w, nests, tier):
              """"denyWrite":["~/proj/b"]}}}' --json""")
     result = w.run(f"{CORDON} {inner} -c 'touch b; {TRIAL}'", "--isolation", "no-broker")
     check_trial(w, result, "no-broker")
-    assert not w.exists("b") and (f'"{tier}"' in result.stderr or os.getuid() == 0)
+    # Root without capabilities may not map itself into a new user namespace.
+    assert not w.exists("b") and f'"{tier if os.getuid() else "no-namespaces"}"' in result.stderr
 
 
 def test_user_namespaces_are_an_opt_in_that_opens_no_file(w):
