@@ -66,7 +66,8 @@ class Bench:
         status = os.waitpid(os.posix_spawn(program, argv, os.environ, file_actions=quiet), 0)[1]
         taken = (time.perf_counter() - start) * 1000
         if status != 0:
-            sys.exit(subprocess.run(argv).returncode and f"failed: {argv}")
+            subprocess.run(argv)  # again, to show why
+            sys.exit(f"failed: {argv}")
         return taken
 
     def compare(self, name: str, rounds: int, runs: dict[str, tuple[Argv, str]], most: float,
@@ -218,6 +219,8 @@ def main() -> int:
     parser.add_argument("--chart", type=Path, help="draw the start-up figures as SVG")
     parser.add_argument("words", nargs="*", help=", ".join(case.__name__ for case in CASES))
     options = parser.parse_args()
+    if unknown := set(options.words) - {case.__name__ for case in CASES}:
+        parser.error(f"no such case: {' '.join(unknown)}")
     with tempfile.TemporaryDirectory(prefix="cordon-bench-", dir="/var/tmp") as home:
         return measure(Path(home), options)
 

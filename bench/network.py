@@ -75,11 +75,14 @@ RATIOS = [
     ("500 short, curl HTTP proxy", short(CURL, HTTP, 500), ALLOWED, 1.5),
     ("5000 short, curl plain TCP", short(PLAIN, f"{HTTP}:8080", 5000), ALLOWED, 1.5),
 ]
+WITH_FLOORS = "bulk, plain TCP", "500 short, curl plain TCP"
 
 
 class Bench:
-    def __init__(self, cordon: list[str], rounds: int) -> None:
-        self.cordon, self.rounds, self.missed = cordon, rounds, False
+    def __init__(self, build: Path, tier: str, rounds: int) -> None:
+        self.cordon = [str(build / "bin/cordon"), "--quiet", "--isolation", tier]
+        self.floor = str(build / "bench/floor")
+        self.rounds, self.missed, self.shown = rounds, False, False
 
     def inside(self, line: str, sandbox: object) -> list[str]:
         return [*self.cordon, "--settings", json.dumps({"sandbox": sandbox}), "-c", line]
@@ -96,17 +99,22 @@ class Bench:
 
     def show(self, name: str, detail: str, figure: float, unit: str, most: float) -> None:
         self.missed |= figure > most
+        self.shown = True
         print(f"{name:30}{detail:28}{figure:7.2f}{unit:4} target {most}"
               + (", MISSED" if figure > most else ""), flush=True)
 
     def ratio(self, name: str, line: str, sandbox: object, most: float) -> None:
-        direct, inside = self.medians(self.rounds, ["bash", "-c", line], self.inside(line, sandbox))
+        relayed = ["bash", "-c", line.replace(":8080", ":8081")]
+        floors = {"relayed by nginx instead": relayed,
+                  "that, with an empty broker": [self.floor, "traps", *relayed]}
+        # Runs of a fraction of a second scatter the most.
+        rounds = self.rounds * (5 if "500 short" in name and "HTTPS" not in name else 1)
+        direct, inside, *others = self.medians(
+            rounds, ["bash", "-c", line], self.inside(line, sandbox),
+            *(floors.values() if name in WITH_FLOORS else ()))
         self.show(name, f"{direct:7.0f} ms -> {inside:5.0f} ms", inside / direct, "x", most)
-
-    def floor(self, name: str, line: str) -> None:
-        direct, relayed = self.medians(self.rounds, ["bash", "-c", line],
-                                       ["bash", "-c", line.replace(":8080", ":8081")])
-        print(f"{name:30}{direct:7.0f} ms -> {relayed:5.0f} ms{relayed / direct:13.2f}x")
+        for floor, taken in zip(floors, others):
+            print(f"  {floor:42}{taken:5.0f} ms{taken / direct:13.2f}x")
 
     def memory(self, name: str, line: str, sandbox: object, most: float) -> None:
         """The line prints something when its work is done, and then waits for input."""
@@ -156,8 +164,6 @@ def run_cases(bench: Bench, words: list[str]) -> None:
     for name, line, sandbox, most in RATIOS:
         if wanted(name):
             bench.ratio(name, line, sandbox, most)
-            if name in ("bulk, plain TCP", "500 short, curl plain TCP"):
-                bench.floor("  relayed by nginx instead", line)
     for count in 100, 1000:
         if wanted(name := f"memory, {count} open"):
             bench.memory(name, f"python3 hold.py {count}", ALLOWED, 30)
@@ -178,8 +184,7 @@ def main() -> int:
     if not options.in_namespaces:
         os.execvpe("unshare", ["unshare", "-rmn", sys.executable, *sys.argv, "--in-namespaces"],
                    {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin"})
-    cordon = str(options.build.resolve() / "bin/cordon")
-    bench = Bench([cordon, "--quiet", "--isolation", options.isolation], options.rounds)
+    bench = Bench(options.build.resolve(), options.isolation, options.rounds)
     with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
         prepare(Path(home))
         servers = {port: subprocess.Popen(["nginx", "-e", "stderr", "-p", home, "-c", file])
@@ -194,6 +199,8 @@ def main() -> int:
                 server.terminate()
                 server.wait()
             subprocess.run(["umount", "-l", home], check=True)
+    if not bench.shown:
+        sys.exit("no case has such a name")
     return bench.missed
 
 

@@ -3,7 +3,7 @@
 
     tests/e2e/run.py [--build DIR] [--as-user] [--tier TIER] [--landlock-abi N] [PYTEST ARGUMENTS]
 
-The suite gets private mount and network namespaces: a copy-on-write /etc, an empty /home, /srv,
+The suite gets private mount and network namespaces: a copy of /etc, an empty /home, /srv,
 /tmp and /var/cache, and a loopback that also answers for the documentation address ranges.
 With --as-user, root first becomes an ordinary user. --tier runs every sandbox in that tier, and
 --landlock-abi as on an older kernel; tests that need a guarantee which is then lost are skipped.

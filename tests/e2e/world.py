@@ -206,7 +206,7 @@ class World:
     def refused(self, line, *flags, **options):
         """Runs a line that must start and then fail."""
         result = self.run(line, *flags, **options)
-        assert result.returncode not in (0, 125) and result.report, result.stderr
+        assert result.returncode not in (0, 125, 127) and result.report, result.stderr
         assert result.report["status"] == result.returncode
         return result
 

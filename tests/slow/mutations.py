@@ -85,6 +85,8 @@ def first_failure(tree, arguments):
 def main():
     guards = [guard for guard in GUARDS
               if len(sys.argv) == 1 or any(word in guard[0] for word in sys.argv[1:])]
+    if not guards:
+        sys.exit("no guard has such a name")
     survivors = 0
     with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
         tree = Path(scratch, "cordon")

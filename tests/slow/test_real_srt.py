@@ -75,6 +75,7 @@ def outcome(program, arguments):
     ["-s", "/home/u/missing.json", "touch", "made"],
     ["-s", "/home/u/empty.json", "true"],
     ["-s", "/home/u/partial.json", "true"],
+    [*S, "-c", "kill -KILL $$"],
     ["--control-fd", "1", "true"],
     ["--control-fd", "99", "true"],
 ], ids=" ".join)
@@ -83,7 +84,6 @@ def test_same_result_as_srt(arguments):
 
 
 @pytest.mark.parametrize("line, theirs, ours", [
-    ("kill -KILL $$", (137, ""), (137, "")),
     ("ls ~/private && echo listed", (0, "listed\n"), (2, "")),
     ("ls -A | grep -q mcp.json && echo placeholder", (0, "placeholder\n"), (1, "")),
     ("getent hosts ok.example.test >/dev/null && exec 3<>/dev/tcp/ok.example.test/8124",
