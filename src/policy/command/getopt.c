@@ -33,11 +33,13 @@ static void next_letter(struct scanner *scanner, struct argument *out)
 {
     *out = (struct argument){ .letter = *scanner->cluster++,
                               .word = scanner->argv.words[scanner->at] };
-    if (!find(out, scanner->valued, false))
+    scanner->in_doubt = scanner->wary && scanner->after_option;
+    bool optional = scanner->optional && strchr(scanner->optional, out->letter);
+    if (!optional && !find(out, scanner->valued, false))
         return;
     if (*scanner->cluster)
         out->value = scanner->cluster;
-    else
+    else if (!optional)
         take_next_word(scanner, out);
     scanner->cluster = NULL;
 }

@@ -20,9 +20,10 @@ struct argument {
 struct scanner {
     struct argv argv;
     struct option_set valued;
-    bool abbreviated; /* the start of a name in `valued` takes a value too */
-    /* For finding options when `valued` is not complete. A word after another option may be its
-     * value, so it neither ends the options nor takes the next word. */
+    const char *optional; /* letters whose value can only be the rest of their word, or NULL */
+    bool abbreviated;     /* the start of a name in `valued` takes a value too */
+    /* For finding options when `valued` is not complete. A word or letter after another option may
+     * be its value, so it neither ends the options nor takes the next word. */
     bool wary;
     bool after_option, in_doubt; /* the last option had no value; this word may be that value */
     size_t at;                   /* the last word read */

@@ -20,6 +20,7 @@ static const struct program {
     struct option_set files;   /* their values are paths */
     struct option_set scripts; /* they stand in for the first operand */
     struct option_set unsafe;
+    const char *optional; /* see struct scanner */
 } programs[] = {
     /* clang-format off */
     { "echo printf pwd which type true false sleep seq basename dirname tr id whoami uname ps",
@@ -43,9 +44,10 @@ static const struct program {
     { "rg", EFFECT_READS, SCRIPT_THEN_PATHS,
       { "ABCEMTdefgjmrt", "regexp file glob iglob type type-not replace max-count max-depth "
                           "context after-context before-context ignore-file color sort" },
-      { "f", "file ignore-file" }, { "ef", "regexp file files" }, { "z", "pre hostname-bin search-zip" } },
+      { "f", "file ignore-file" }, { "ef", "regexp file files" },
+      .unsafe = { "z", "pre hostname-bin search-zip" } },
     { "sed", EFFECT_READS, SCRIPT_THEN_PATHS, { "efl", "expression file line-length" }, { "f", "file" },
-      { "ef", "expression file" }, { "f", "file" } },
+      { "ef", "expression file" }, { "f", "file" }, .optional = "i" },
     { "jq", EFFECT_READS, SCRIPT_THEN_PATHS, { "L", "arg argjson indent" },
       .unsafe = { "fL", "from-file rawfile slurpfile library-path run-tests" } },
     { "sort", EFFECT_READS, PATHS, { "SkotT", "key field-separator" },
@@ -54,7 +56,7 @@ static const struct program {
     { "file", EFFECT_READS, PATHS, .unsafe = { "Cfm", "compile files-from magic-file" } },
     { "tree", EFFECT_READS, PATHS_OR_HERE, { "ILP", NULL }, .unsafe = { "oR", NULL } },
     { "date", EFFECT_READS, TEXT, { "dfr", "date file reference" }, { "fr", "file reference" },
-      .unsafe = { "s", "set" } },
+      .unsafe = { "s", "set" }, .optional = "I" },
 
     { "rm rmdir", EFFECT_EDITS, .operands = PATHS },
     { "mkdir", EFFECT_EDITS, PATHS, .valued = { "m", "mode" } },
@@ -103,7 +105,9 @@ static struct usage table_usage(const struct line *line, const struct program *p
 {
     const char *name = argv_name(argv);
     struct usage usage = { program->effect, program->unsafe.letters != NULL, { 0 } };
-    struct scanner scanner = { .argv = argv, .valued = program->valued };
+    struct scanner scanner = { .argv = argv,
+                               .valued = program->valued,
+                               .optional = program->optional };
     bool wants_script =
         program->operands == SCRIPT_THEN_PATHS && !has_option(scanner, program->scripts);
     bool known = !may_have_option(scanner, program->unsafe);
@@ -127,7 +131,6 @@ static struct usage table_usage(const struct line *line, const struct program *p
                    option_in(&argument, (struct option_set){ "i", "in-place" })) {
             usage.effect = EFFECT_EDITS;
             known &= !strpbrk(argument.word->value, "/*"); /* a backup in another place */
-            scanner.cluster = NULL;
         }
     }
     if (!usage.files.len && program->operands == PATHS_OR_HERE)

@@ -74,6 +74,8 @@ static size_t wrapper_length(struct argv argv, bool *for_allow)
             return 0;
 
     struct scanner scanner = { .argv = argv, .valued = wrapper->valued, .abbreviated = true };
+    if (text_is(name, "xargs"))
+        scanner.optional = "eil";
     bool plain = wrapper->for_allow && name == argv.words[0]->value;
     size_t operands = 0;
     for (struct argument argument; scanner_next(&scanner, &argument);) {

@@ -197,6 +197,21 @@ TEST(retry_asks_unless_strict_mode_ignores_it)
     assert_true(!retry.on_host && !retry.is_retry && retry.permission == VERDICT_ALLOW);
 }
 
+TEST(letters_of_a_value_are_not_options)
+{
+    struct policy policy = make_policy(false);
+    policy.mode = MODE_ACCEPT_EDITS;
+    INSIDE(&policy, VERDICT_ALLOW, "sed -ie s/a/b/ f", "sed -ni -e p f", "date -Iseconds",
+           "git grep -ne a");
+    INSIDE(&policy, VERDICT_ASK, "sed -ie '1e id' f", "sed -il -f a p", "git grep -fe -Oa b",
+           "date -Id --set=a");
+    add(&policy.commands.excluded, "git *");
+    ON_HOST(&policy, VERDICT_ASK, "git commit -am 'Cut -c'");
+    INSIDE(&policy, VERDICT_ASK, "git commit -Fm --template=t");
+    add(&policy.commands.deny.bash, "wget *");
+    INSIDE(&policy, VERDICT_DENY, "xargs -is wget s");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -212,6 +227,7 @@ int main(void)
         cmocka_unit_test(modes_move_the_default),
         cmocka_unit_test(nothing_approves_a_critical_removal),
         cmocka_unit_test(retry_asks_unless_strict_mode_ignores_it),
+        cmocka_unit_test(letters_of_a_value_are_not_options),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     arena_free(&arena);
