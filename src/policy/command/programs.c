@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "policy/command/getopt.h"
 
+#include <ctype.h>
+
 enum operands {
     PATHS,
     PATHS_OR_HERE,     /* the current directory, if there are none */
@@ -73,6 +75,15 @@ static void add_file(const struct line *line, struct usage *usage, const struct 
         vec_push(line->arena, &usage->files, { .word = word, .text = text });
 }
 
+/* Whether a jq filter has `name` other than as a field, a string or the end of a longer name. */
+static bool jq_uses(const char *filter, const char *name)
+{
+    for (const char *at = filter; (at = strstr(at, name)); at++)
+        if (at == filter || !(isalpha((unsigned char)at[-1]) || strchr("._\"", at[-1])))
+            return true;
+    return false;
+}
+
 static bool is_plain_script(const char *name, const struct argument *script)
 {
     if (!text_among(name, "sed jq"))
@@ -81,9 +92,8 @@ static bool is_plain_script(const char *name, const struct argument *script)
     if (!filter || text_is(name, "sed"))
         return filter && sed_script_is_plain(filter);
     /* jq can read the environment, and files as modules. */
-    const char *env = strstr(filter, "env");
-    return !(env && (env == filter || strchr(" |([{,:", env[-1]))) && !strstr(filter, "$ENV") &&
-           !strstr(filter, "import ") && !strstr(filter, "include ");
+    return !jq_uses(filter, "env") && !jq_uses(filter, "ENV") && !jq_uses(filter, "import") &&
+           !jq_uses(filter, "include");
 }
 
 static bool has_option(struct scanner scanner, struct option_set set)

@@ -212,6 +212,14 @@ TEST(letters_of_a_value_are_not_options)
     INSIDE(&policy, VERDICT_DENY, "xargs -is wget s");
 }
 
+TEST(jq_is_read_only_without_the_environment_and_modules)
+{
+    struct policy policy = make_policy(false);
+    INSIDE(&policy, VERDICT_ALLOW, "jq .env f", "jq '.[\"env\"], .dotenv, .NODE_ENV' f");
+    INSIDE(&policy, VERDICT_ASK, "jq -n env", "jq '.env, env' f", "jq -n '{}+env'", "jq -n '$ENV'",
+           "jq -n '$ ENV'", "jq -n 'import\"a\" as $a; $a'", "jq -n 'include\n\"a\"; .'");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -228,6 +236,7 @@ int main(void)
         cmocka_unit_test(nothing_approves_a_critical_removal),
         cmocka_unit_test(retry_asks_unless_strict_mode_ignores_it),
         cmocka_unit_test(letters_of_a_value_are_not_options),
+        cmocka_unit_test(jq_is_read_only_without_the_environment_and_modules),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     arena_free(&arena);
