@@ -107,6 +107,16 @@ static const struct dirs *add_part(struct line *line, const struct shell_node *n
     return builtin ? moved : anywhere(line, dirs);
 }
 
+/* A `cd` in a loop also comes before the commands above it, in the next round. */
+static void widen_loop(struct line *line, size_t first_part, size_t first_redirect,
+                       const struct dirs *dirs)
+{
+    for (size_t i = first_part; i < line->parts.len; i++)
+        line->parts.items[i].dirs = dirs;
+    for (size_t i = first_redirect; i < line->redirects.len; i++)
+        line->redirects.items[i].dirs = dirs;
+}
+
 /* Only an unbroken chain of && makes sure that a `cd` has happened. */
 static const struct dirs *walk(struct line *line, const struct shell_node *node,
                                const struct dirs *dirs)
@@ -120,7 +130,7 @@ static const struct dirs *walk(struct line *line, const struct shell_node *node,
     bool is_part = (node->kind == SHELL_SIMPLE && (node->words.len || node->redirects.len)) ||
                    node->kind == SHELL_TEST || node->kind == SHELL_ARITHMETIC;
     const struct dirs *after = is_part ? add_part(line, node, dirs) : dirs;
-    size_t moves = line->moves;
+    size_t moves = line->moves, parts = line->parts.len, redirects = line->redirects.len;
 
     const struct dirs *now = dirs, *last = dirs;
     bool after_or = false;
@@ -132,6 +142,8 @@ static const struct dirs *walk(struct line *line, const struct shell_node *node,
     }
     if (is_part || line->moves == moves)
         return after;
+    if (node->kind == SHELL_FOR || node->kind == SHELL_WHILE)
+        widen_loop(line, parts, redirects, anywhere(line, dirs));
     bool single = node->kind == SHELL_PIPELINE && node->child == node->last_child;
     return single && !node->negated ? last : anywhere(line, dirs);
 }

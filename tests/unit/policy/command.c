@@ -220,6 +220,19 @@ TEST(jq_is_read_only_without_the_environment_and_modules)
            "jq -n '$ ENV'", "jq -n 'import\"a\" as $a; $a'", "jq -n 'include\n\"a\"; .'");
 }
 
+TEST(cd_in_a_loop_moves_the_commands_above_it)
+{
+    struct policy policy = make_policy(false);
+    policy.mode = MODE_ACCEPT_EDITS;
+    add(&policy.commands.allow.bash, "cd *");
+    INSIDE(&policy, VERDICT_ALLOW, "for i in 1 2; do cat passwd; done; cd /etc",
+           "cat passwd; for i in 1 2; do cd /etc; done");
+    INSIDE(&policy, VERDICT_ASK, "for i in 1 2; do cat passwd; cd /etc; done",
+           "while true; do echo a >config; cd .git; done");
+    policy.mode = MODE_BYPASS;
+    INSIDE(&policy, VERDICT_ASK, "for i in 1 2; do rm -r proj; cd ..; done");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -237,6 +250,7 @@ int main(void)
         cmocka_unit_test(retry_asks_unless_strict_mode_ignores_it),
         cmocka_unit_test(letters_of_a_value_are_not_options),
         cmocka_unit_test(jq_is_read_only_without_the_environment_and_modules),
+        cmocka_unit_test(cd_in_a_loop_moves_the_commands_above_it),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     arena_free(&arena);
