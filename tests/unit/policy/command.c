@@ -134,9 +134,10 @@ TEST(deny_sees_through_spelling_and_nesting)
 TEST(auto_allow_is_lost_only_where_a_rule_could_be_dodged)
 {
     struct policy policy = make_policy(true);
-    INSIDE(&policy, VERDICT_ALLOW, "eval a", "$a x", "a &&");
+    const char *long_prefix = "a= b= c= d= e= f= g= h= i= j= k= l= m= n= o= sudo make";
+    INSIDE(&policy, VERDICT_ALLOW, "eval a", "$a x", "a &&", long_prefix);
     add(&policy.commands.ask.bash, "git push *");
-    INSIDE(&policy, VERDICT_ASK, "eval a", "$a x", "a &&", "git \"push\"");
+    INSIDE(&policy, VERDICT_ASK, "eval a", "$a x", "a &&", "git \"push\"", long_prefix);
     INSIDE(&policy, VERDICT_ALLOW, "CC=gcc make", "source .venv/bin/activate && pytest", "{ a; }");
 }
 
