@@ -29,8 +29,7 @@ bool rules_have_pattern(const struct text_rules *rules)
 {
     vec_each (rule, rules)
         if (!is_bare(rule) && !input_pattern(rule, "dangerouslyDisableSandbox") &&
-            !input_pattern(rule, "run_in_background") && !input_pattern(rule, "description") &&
-            !input_pattern(rule, "command"))
+            !input_pattern(rule, "run_in_background") && !input_pattern(rule, "description"))
             return true;
     return false;
 }
@@ -48,8 +47,7 @@ static const struct text_rule *find_input(const struct text_rules *rules, struct
 static const struct text_rule *find_pattern(const struct text_rules *rules, const char *text)
 {
     vec_each (rule, rules)
-        if (command_pattern_matches(rule->value, text) && !is_bare(rule) &&
-            !input_pattern(rule, "command"))
+        if (command_pattern_matches(rule->value, text) && !is_bare(rule))
             return rule;
     return NULL;
 }

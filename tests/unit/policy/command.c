@@ -129,6 +129,8 @@ TEST(deny_sees_through_spelling_and_nesting)
            "f() { wget x; }", "env -S'wget x'", "env -i --split-string=wget x", "make; wget x &&");
     INSIDE(&policy, VERDICT_ALLOW, "echo wget x", "cat <<'E'\n$(wget x)\nE", "command -v wget",
            "wgetx");
+    add(&policy.commands.deny.bash, "command:*");
+    INSIDE(&policy, VERDICT_DENY, "command ls");
 }
 
 TEST(auto_allow_is_lost_only_where_a_rule_could_be_dodged)
