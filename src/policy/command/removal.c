@@ -25,6 +25,7 @@ static const char live[] = "*?[{,}"; /* in the order of their marks */
 
 enum {
     SCRIPT_DEPTH_MAX = 4,
+    SCRIPT_BYTES_SPARE = 16 << 10,
     ALTERNATIVES_MAX = 256,      /* of one operand's braces; more is taken as critical */
     ALL_ALTERNATIVES_MAX = 4096, /* and of a whole line's */
     VARIABLES_MAX = 64,          /* that hold a critical path; with more, any variable may */
@@ -34,6 +35,7 @@ struct removal {
     const struct line *line;
     const struct dirs *dirs;
     struct strings critical_variables;
+    size_t *script_bytes; /* how much more of nested scripts may be parsed */
     bool recursive;
     size_t alternatives, all_alternatives; /* of this operand, and of the line */
 };
@@ -162,15 +164,27 @@ static bool is_critical_outline(const struct removal *removal, char *text, const
            is_critical_location(removal, arena_strndup(arena, text, (size_t)(tail - text)));
 }
 
-/* Tries each alternative of the first innermost pair of braces. */
+/* The first innermost pair of braces with a comma, or NULL. Those before it become plain text. */
+static const char *find_alternatives(char *text, const char **end)
+{
+    for (char *close = text; (*end = close = strchr(close, *CLOSE));) {
+        char *open = memrchr(text, *OPEN, (size_t)(close - text));
+        if (open && memchr(open, *COMMA, (size_t)(close - open)))
+            return open;
+        if (open)
+            *open = '{';
+        *close = '}';
+    }
+    return NULL;
+}
+
 static bool is_critical_alternative(struct removal *removal, char *text, const char *known)
 {
     if (++removal->alternatives > ALTERNATIVES_MAX ||
         (removal->alternatives > 1 && ++removal->all_alternatives > ALL_ALTERNATIVES_MAX))
         return true;
-    const char *close = strchr(text, *CLOSE);
-    const char *open = close ? memrchr(text, *OPEN, (size_t)(close - text)) : NULL;
-    if (!open || !memchr(open, *COMMA, (size_t)(close - open))) {
+    const char *close, *open = find_alternatives(text, &close);
+    if (!open) {
         bool tilde =
             !known && *text == '~' && (!text[1] || text[1] == '/') && removal->alternatives > 1;
         return is_critical_outline(removal, text,
@@ -213,7 +227,10 @@ static bool is_critical_word(struct removal *removal, const struct shell_word *w
         text += strcspn(text, "/" EXPANSIONS) - 1;
     }
     removal->alternatives = 0;
-    return strlen(text) < PATH_MAX && is_critical_alternative(removal, text, known);
+    /* No path is this long, but one of its alternatives may be short. */
+    if (strlen(text) >= PATH_MAX)
+        return word->flags & WORD_BRACES;
+    return is_critical_alternative(removal, text, known);
 }
 
 /* Whether the value ends in a substitution that prints a directory at or above this one. */
@@ -266,6 +283,24 @@ static const char *script_of(const struct line *line, const struct part *part)
     return part_script(part) ? part_script(part)->value : NULL;
 }
 
+static const char *find_critical(struct removal removal, unsigned depth);
+
+/* Past a limit, the mere mention of rm counts. */
+static const char *find_in_script(struct removal removal, const char *script, unsigned depth)
+{
+    const struct line *outer = removal.line;
+    size_t len = strlen(script);
+    if (depth < SCRIPT_DEPTH_MAX && len <= *removal.script_bytes) {
+        *removal.script_bytes -= len;
+        struct line inner =
+            line_read(outer->arena, outer->policy, outer->request, script, removal.dirs);
+        removal.line = &inner;
+        if (!inner.tree->too_large)
+            return find_critical(removal, depth + 1);
+    }
+    return strstr(script, "rm") ? script : NULL;
+}
+
 static const char *find_critical(struct removal removal, unsigned depth)
 {
     const struct line *line = removal.line;
@@ -281,22 +316,17 @@ static const char *find_critical(struct removal removal, unsigned depth)
         const char *script = script_of(line, part);
         removal.dirs = part->dirs;
         note_assignments(&removal, part);
-        if (text_among(argv_name(part->inner), "rm rmdir")) {
+        if (text_among(argv_name(part->inner), "rm rmdir"))
             found = find_in_operands(&removal, part);
-        } else if (script && depth == SCRIPT_DEPTH_MAX) {
-            found = strstr(script, "rm") ? script : NULL;
-        } else if (script) {
-            struct line inner =
-                line_read(line->arena, line->policy, line->request, script, part->dirs);
-            found = find_critical(
-                (struct removal){ &inner, .critical_variables = removal.critical_variables },
-                depth + 1);
-        }
+        else if (script)
+            found = find_in_script(removal, script, depth);
     }
     return found;
 }
 
 const char *removal_find_critical(const struct line *line)
 {
-    return find_critical((struct removal){ .line = line }, 0);
+    /* In `eval $(eval $(...))` each script holds all those inside it, and they multiply. */
+    size_t script_bytes = SCRIPT_DEPTH_MAX * strlen(line->request->line) + SCRIPT_BYTES_SPARE;
+    return find_critical((struct removal){ .line = line, .script_bytes = &script_bytes }, 0);
 }

@@ -1,4 +1,5 @@
 #include "policy/command.h"
+#include "base/buf.h"
 #include "base/mem.h"
 #include "unit.h"
 
@@ -33,6 +34,14 @@ static void expect(const struct policy *policy, bool on_host, enum verdict verdi
             fail_msg("%s: %s (%s; %s)", *lines, verdict_name(got.permission), got.permission_reason,
                      got.placement_reason);
     }
+}
+
+static const char *repeated(const char *text, size_t count)
+{
+    AUTO_BUF struct buf all = { 0 };
+    while (count-- > 0)
+        buf_puts(&all, text);
+    return arena_strdup(&arena, buf_str(&all));
 }
 
 #define LINES(...) ((const char *[]){ __VA_ARGS__, NULL })
@@ -236,6 +245,19 @@ TEST(cd_in_a_loop_moves_the_commands_above_it)
     INSIDE(&policy, VERDICT_ASK, "for i in 1 2; do rm -r proj; cd ..; done");
 }
 
+TEST(no_limit_hides_a_critical_removal)
+{
+    struct policy policy = make_policy(true);
+    const char *evals = repeated("eval $(", 60), *ends = repeated(")", 60);
+    INSIDE(&policy, VERDICT_ASK, "rm -r {~,a{1..3}}",
+           arena_printf(&arena, "rm -r {~,%s}", repeated("a", 5000)),
+           arena_printf(&arena, "sh -c '%s rm -r ~'", repeated("a;", 200000)),
+           arena_printf(&arena, "%sa%s; sh -c 'rm -r ~'", evals, ends));
+    INSIDE(&policy, VERDICT_ALLOW, "rm -r {b,a{1..3}} {}",
+           arena_printf(&arena, "rm -r %s", repeated("a", 5000)),
+           arena_printf(&arena, "%sa%s", evals, ends));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -254,6 +276,7 @@ int main(void)
         cmocka_unit_test(letters_of_a_value_are_not_options),
         cmocka_unit_test(jq_is_read_only_without_the_environment_and_modules),
         cmocka_unit_test(cd_in_a_loop_moves_the_commands_above_it),
+        cmocka_unit_test(no_limit_hides_a_critical_removal),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     arena_free(&arena);
