@@ -119,19 +119,19 @@ static void hide_value(struct scan *scan, const char *at)
 {
     const char *ends = *at == '"' ? "\"" : *at == '\'' ? "'" : VALUE_ENDS;
     at += *at == '"' || *at == '\'';
-    if (*at != '$' && !scan->hidden[at - scan->text])
+    if ((*at != '$' || *ends == '\'') && !scan->hidden[at - scan->text])
         hide(scan, at, strcspn(at, ends));
 }
 
-/* NAME=x, NAME: x, "NAME": "x", --NAME x, Bearer x, -u user:x and scheme://user:x@host. */
+/* NAME=x, NAME: x, "NAME": "x", --NAME x, Authorization: x y, -u user:x, scheme://user:x@host. */
 static void hide_after(struct scan *scan, const char *word, size_t len)
 {
     const char *rest = word + len, *next = rest + strspn(rest, "\"' :=");
+    const char *sign = rest + (*rest == '"' || *rest == '\'');
     if (secret_name_is_likely(word, len)) {
-        const char *sign = rest + (*rest == '"' || *rest == '\'');
         if (*sign == '=' || *sign == ':' || (*word == '-' && *sign == ' '))
             hide_value(scan, sign + 1 + strspn(sign + 1, " "));
-    } else if (ends_with_any(word, len, "authorization") && *rest == ':') {
+    } else if (ends_with_any(word, len, "authorization") && *sign == ':') {
         hide(scan, next, strcspn(next, "'\"\n"));
     } else if (text_after(word, "-u ") || text_after(word, "--user ")) {
         size_t user = strcspn(next, ":" VALUE_ENDS);

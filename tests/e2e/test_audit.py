@@ -138,7 +138,8 @@ def test_h78_flood_is_counted_and_bounded(w):
     ({}, {"CI_TOKEN": MARKER}, "touch ~/.cache/$CI_TOKEN/x ~/$CI_TOKEN"),
     ({}, {}, f"echo https://me:{MARKER}@a.test -u me:{MARKER} --password {MARKER} "
              f"'Authorization: Bearer {MARKER}' API_KEY='a {MARKER}' ghp_{MARKER}0000"),
-], ids=range(7))
+    ({}, {}, f"""echo '{{"Authorization": "Bearer {MARKER}"}}' PASSWORD='${MARKER}'"""),
+], ids=range(8))
 def test_h78_no_known_secret_is_stored(w, credentials, env, line):
     w.write("~/.netrc", f"machine a.test password {MARKER}\n")
     w.write("~/.tokens/a.txt", MARKER)
