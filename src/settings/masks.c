@@ -82,13 +82,9 @@ static const char *read_rule(struct settings *s, const struct entry *entry, stru
                : NULL;
 }
 
-/* Whether a deny, or a mask of higher rank, has spoken for the same credential. */
-static bool is_taken(const struct settings *s, const struct mask_rule *rule)
+/* The policy without the denies that masks bring with them. */
+static struct policy plain_denies(const struct settings *s)
 {
-    vec_each (other, &s->policy.credentials.masks)
-        if ((rule->path && other->path && text_is(other->path, rule->path)) ||
-            (rule->variable && other->variable && text_is(other->variable, rule->variable)))
-            return true;
     struct policy denies = s->policy;
     denies.files.deny_read = (struct path_rules){ 0 };
     denies.credentials.deny_env = (struct text_rules){ 0 };
@@ -101,12 +97,23 @@ static bool is_taken(const struct settings *s, const struct mask_rule *rule)
             vec_each (path, &entry->rules)
                 vec_push(s->arena, &denies.files.deny_read, *path);
     }
-    return (rule->path ? policy_decide_read(&denies, rule->path)
-                       : policy_decide_env(&denies, rule->variable))
+    return denies;
+}
+
+/* Whether a deny, or a mask of higher rank, has spoken for the same credential. */
+static bool is_taken(const struct settings *s, const struct policy *denies,
+                     const struct mask_rule *rule)
+{
+    vec_each (other, &s->policy.credentials.masks)
+        if ((rule->path && other->path && text_is(other->path, rule->path)) ||
+            (rule->variable && other->variable && text_is(other->variable, rule->variable)))
+            return true;
+    return (rule->path ? policy_decide_read(denies, rule->path)
+                       : policy_decide_env(denies, rule->variable))
                .verdict != VERDICT_ALLOW;
 }
 
-static void add_mask(struct settings *s, const struct entry *entry)
+static void add_mask(struct settings *s, const struct policy *denies, const struct entry *entry)
 {
     struct mask_rule rule = { .origin = entry->origin };
     const char *fault = read_rule(s, entry, &rule);
@@ -115,7 +122,7 @@ static void add_mask(struct settings *s, const struct entry *entry)
                                    arena_printf(s->arena, "\"%s\" is denied, not masked: %s",
                                                 entry->value, fault),
                                    "correct that, or set its mode to \"deny\"" });
-    if (fault || is_taken(s, &rule))
+    if (fault || is_taken(s, denies, &rule))
         return;
     vec_push(s->arena, &s->policy.credentials.masks, rule);
     /* Moved along with its directory, the real file would lie open in the next run. */
@@ -198,9 +205,10 @@ void masks_build(struct settings *s)
 {
     s->policy.credentials.plaintext_inject =
         settings_find_true(s, KEY_PLAINTEXT_INJECT, SCOPES_ALL);
+    struct policy denies = plain_denies(s);
     vec_each (entry, &s->entries)
         if (entry->mask && !entry->drop)
-            add_mask(s, entry);
+            add_mask(s, &denies, entry);
     add_aws_pairs(s);
     const struct entry *sigv4 = settings_find(s, KEY_SIGV4, SCOPES_ALL);
     if (sigv4)

@@ -101,6 +101,13 @@ def test_locks_that_compare_every_pair_stay_within_the_cap(w):
     holds(w)
 
 
+def test_masks_among_many_denies_stay_within_the_cap(w):
+    masks = [{"name": f"M{i}", "mode": "mask"} for i in range(1000)]
+    w.sandbox(credentials={"envVars": masks + [f"D{i}" for i in range(5000)]},
+              network={"tlsTerminate": {}})
+    assert w.cordon("explain", "true", preexec_fn=cap).returncode == 0
+
+
 def test_path_limit_is_4095_bytes(w):
     w.sandbox(filesystem={"denyRead": ["/srv/k", "/a" * 2047 + "a"]})
     assert "limit" not in holds(w)
