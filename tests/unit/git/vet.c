@@ -4,6 +4,7 @@
 #include "unit.h"
 
 #include <string.h>
+#include <time.h>
 
 static struct err why;
 
@@ -128,6 +129,20 @@ TEST(a_pointer_is_one_plain_line)
     assert_false(pointer_passes(""));
 }
 
+TEST(many_remotes_and_branches_are_told_from_paths_in_good_time)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_BUF struct buf before = { 0 }, after = { 0 };
+    for (int i = 0; i < 20000; i++)
+        buf_printf(&after, "[remote \"r%d\"]url=h:a\n[branch \"b\"]remote=r%d\n", i, i);
+    buf_puts(&after, "remote=r\n");
+    struct git_change change = { &before, &after, false, { 0 }, { 0 } };
+    clock_t start = clock();
+    assert_int_equal(git_vet_config(&arena, &change, &why), 0);
+    assert_true(clock() - start < CLOCKS_PER_SEC);
+    assert_string_equal(change.push_dirs.items[0], "r/.git");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +153,7 @@ int main(void)
         cmocka_unit_test(gitmodules_has_a_list_of_its_own),
         cmocka_unit_test(what_cannot_be_read_does_not_pass),
         cmocka_unit_test(a_pointer_is_one_plain_line),
+        cmocka_unit_test(many_remotes_and_branches_are_told_from_paths_in_good_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
