@@ -13,12 +13,6 @@ enum {
     ASK_SECONDS = 60
 };
 
-void note_faulty_part(struct settings *s, const struct entry *entry, const char *message)
-{
-    note_add(s, (struct note){ "invalid-value", true, true, entry->origin, message,
-                               "correct the value, or remove it" });
-}
-
 /* What decides whom cordon trusts must be out of the command's reach, and so must links to it. */
 static const char *guarded_path(struct settings *s, const struct origin *origin, const char *dir,
                                 const char *path)

@@ -1,9 +1,10 @@
 /* protect: the paths that no setting makes writable, because something outside the sandbox would
- * later run them or take its policy from them. Git's control files are policy/files.c's job. */
+ * later run them or take its policy from them. Git's control files are in policy/git_paths. */
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/redirects.h"
 #include "settings/stages.h"
 
 #include <errno.h>
@@ -182,7 +183,7 @@ static void protect_user_files(struct settings *s)
 /* Git's control files are guarded by name, which says nothing about where a link leads. */
 static void protect_git_links(struct settings *s, const char *dir, const char *prefix)
 {
-    static const char *const names[] = { "hooks", "config", "config.worktree", "commondir" };
+    static const char *const names[] = { GIT_CONTROL_NAMES };
     for (size_t i = 0; i < COUNT(names); i++) {
         if (text_is(names[i], "config") && s->policy.files.open_git_config)
             continue;

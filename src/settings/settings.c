@@ -77,6 +77,12 @@ void note_add(struct settings *s, struct note note)
     vec_push(s->arena, &s->notes, note);
 }
 
+void note_faulty_part(struct settings *s, const struct entry *entry, const char *message)
+{
+    note_add(s, (struct note){ "invalid-value", true, true, entry->origin, message,
+                               "correct the value, or remove it" });
+}
+
 const char *settings_show_path(const struct settings *settings, const char *path)
 {
     AUTO_BUF struct buf shown = { 0 };

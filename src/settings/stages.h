@@ -56,8 +56,6 @@ const char *paths_planted_link(const struct settings *s, const struct strings *l
 /* network.c: reads a list of host patterns. Returns NULL, or its fault. */
 const char *host_patterns_read(struct settings *s, const struct entry *entry, const json_t *list,
                                struct text_rules *out);
-/* network.c: notes a fault inside an entry that otherwise stays in force. */
-void note_faulty_part(struct settings *s, const struct entry *entry, const char *message);
 
 /* path_resolve, on the disk as this load has seen it. */
 const char *settings_resolve(const struct settings *s, const char *dir, const char *path,
@@ -65,6 +63,8 @@ const char *settings_resolve(const struct settings *s, const char *dir, const ch
 
 void entry_drop(struct entry *entry, enum drop drop, const char *reason, const struct origin *by);
 void note_add(struct settings *s, struct note note);
+/* Notes a fault inside an entry that otherwise stays in force. */
+void note_faulty_part(struct settings *s, const struct entry *entry, const char *message);
 
 static inline struct origin origin_built_in(const char *purpose, const char *text)
 {
