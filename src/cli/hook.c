@@ -198,6 +198,7 @@ static int serve(struct arena *arena, const struct options *given, const struct 
     struct settings settings;
     options.project = given->project ? given->project : call.project;
     options.permission_mode = given->permission_mode ? given->permission_mode : call.mode;
+    cli_anchor_paths(arena, &options);
     if (cli_load(arena, &options, &settings, err) < 0)
         return err_result(err);
     /* Under `run --agent`, no line can leave. */

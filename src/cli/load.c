@@ -1,6 +1,10 @@
 #include "cli/load.h"
 
 #include "base/text.h"
+#include "record/span.h"
+
+#include <limits.h>
+#include <stdlib.h>
 
 enum {
     WARNINGS_MAX = 4,
@@ -25,6 +29,29 @@ int cli_load(struct arena *arena, const struct options *options, struct settings
 {
     struct settings_request request = cli_request(options);
     return settings_load(arena, &request, out, err);
+}
+
+static const char *anchor(struct arena *arena, const char *project, const char *path)
+{
+    return !*path || *path == '/' ? path : arena_printf(arena, "%s/%s", project, path);
+}
+
+static const char *anchor_settings(struct arena *arena, const char *project, const char *value)
+{
+    return !value || value[span_skip_space(value, 0)] == '{' ? value
+                                                             : anchor(arena, project, value);
+}
+
+void cli_anchor_paths(struct arena *arena, struct options *options)
+{
+    char project[PATH_MAX];
+    if (!options->project || !realpath(options->project, project))
+        return; /* the project is the current directory, or loading will fail */
+    options->srt_settings = anchor_settings(arena, project, options->srt_settings);
+    vec_each (value, &options->settings)
+        *value = anchor_settings(arena, project, *value);
+    vec_each (dir, &options->add_dirs)
+        *dir = text_after(*dir, "~/") ? *dir : anchor(arena, project, *dir);
 }
 
 bool cli_is_file_fault(const struct err *err)

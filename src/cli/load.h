@@ -9,6 +9,10 @@ struct settings_request cli_request(const struct options *options);
 int cli_load(struct arena *arena, const struct options *options, struct settings *out,
              struct err *err);
 
+/* For a program that an agent starts wherever its shell has moved to: makes the relative paths in
+ * the flags start at the project, so that a `cd` cannot choose the settings. */
+void cli_anchor_paths(struct arena *arena, struct options *options);
+
 /* Whether loading failed for what is in a settings file, rather than for a misused flag. */
 bool cli_is_file_fault(const struct err *err);
 

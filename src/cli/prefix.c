@@ -104,6 +104,7 @@ int command_prefix(struct arena *arena, const struct options *given, struct err 
 
     struct options options = *given;
     options.project = given->project ? given->project : prefix_project(arena);
+    cli_anchor_paths(arena, &options);
     if (is_tool_call && !options.session)
         options.session = agent_session(arena, getenv("CLAUDE_CODE_SESSION_ID"));
     struct settings settings;

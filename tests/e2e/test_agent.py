@@ -36,6 +36,14 @@ def test_prefix_applies_exclusions_and_denies_to_the_line(w):
     assert hook.returncode == 1 and w.exists("made") and not w.exists("~/by-hook")
 
 
+def test_relative_paths_in_prefix_flags_do_not_follow_the_shell(w):
+    w.write("policy.json", "{}")
+    moved = w.write("sub/policy.json", '{"sandbox": {"filesystem": {"allowWrite": ["~"]}}}').parent
+    w.execute([f"{CORDON}-shell", "--settings", "policy.json", tool_call("touch made ~/out")],
+              cwd=moved, env={"CLAUDE_PROJECT_DIR": str(w.project)})
+    assert w.exists("sub/made") and not w.exists("~/out")
+
+
 def test_h59_prefix_takes_the_project_from_the_agents_process(w):
     agent = w.spawn(["sleep", "60"])
     w.path("~/other").mkdir()

@@ -96,6 +96,21 @@ def test_hook_flags_reach_the_run(w):
     w.host(wrapped(w, "touch ~/more/a", flags=["--add-dir", "/home/u/more"]))
 
 
+@pytest.mark.parametrize("flag", ["--settings", "--srt-settings"])
+def test_relative_paths_in_hook_flags_do_not_follow_the_shell(w, flag):
+    def policy(*writable):
+        keys = {"network": {"allowedDomains": [], "deniedDomains": []},
+                "filesystem": {"allowWrite": writable, "denyRead": [], "denyWrite": []}}
+        return json.dumps(keys if flag == "--srt-settings" else {"sandbox": keys})
+
+    w.write("policy.json", policy(str(w.project)))
+    moved = w.write("a/b/policy.json", policy(str(w.home))).parent
+    w.path("~/more").mkdir()
+    line = wrapped(w, "touch ~/out ~/more/a", flags=[flag, "policy.json", "--add-dir", "../more"])
+    shell(w, line, cwd=moved)
+    assert not w.exists("~/out") and w.exists("~/more/a")
+
+
 def test_line_cannot_approve_itself(w):
     w.settings(user={"sandbox": {"excludedCommands": ["*"]}, "permissions": {"allow": ["Bash"]}})
     forged = wrapped(w, "touch ~/out", dangerouslyDisableSandbox=True)
