@@ -76,8 +76,13 @@ static bool is_state(const struct strings *state, const char *name)
 
 /* No grant beats a deny, so the rule for the whole directory gives way to one for each thing in
  * it that is not state. */
-static void protect_all_but_state(struct settings *s, const char *dir, const struct strings *state)
+static int protect_all_but_state(struct settings *s, const char *dir, const struct strings *state,
+                                 struct err *err)
 {
+    AUTO_DIR DIR *listing = dir_open(AT_FDCWD, dir);
+    if (!listing)
+        return err_sys(err, "list %s, to protect what is in it", dir);
+
     struct path_rules *rules = &s->policy.files.deny_write;
     size_t kept = 0;
     vec_each (rule, rules)
@@ -85,18 +90,20 @@ static void protect_all_but_state(struct settings *s, const char *dir, const str
             rules->items[kept++] = *rule;
     rules->len = kept;
 
-    AUTO_DIR DIR *listing = dir_open(AT_FDCWD, dir);
-    for (struct dirent *entry; listing && (entry = dir_next(listing));)
+    for (struct dirent *entry; (entry = dir_next(listing));)
         if (!is_state(state, entry->d_name))
             protect(s, dir, entry->d_name);
+    return 0;
 }
 
-static void open_state(struct settings *s, const struct agent *agent, const char *dir)
+static int open_state(struct settings *s, const struct agent *agent, const char *dir,
+                      struct err *err)
 {
     struct file_policy *files = &s->policy.files;
     struct strings state = split(s->arena, agent->profile.state);
     struct strings frozen = split(s->arena, agent->profile.frozen);
-    protect_all_but_state(s, dir, &state);
+    if (protect_all_but_state(s, dir, &state, err) < 0)
+        return err_result(err);
     protect_control(s, agent, dir);
     vec_each (name, &state) {
         bool is_glob = glob_has_wildcard(*name);
@@ -110,6 +117,7 @@ static void open_state(struct settings *s, const struct agent *agent, const char
                  { path_join(s->arena, dir, *name), glob_compile(s->arena, "*"),
                    RULE_PROTECTED | RULE_IF_EXISTING,
                    built_in("protected path", "the state of another session") });
+    return 0;
 }
 
 /* HOST:PORT of an http or https URL; NULL for anything else. */
@@ -146,7 +154,8 @@ int profile_apply(struct settings *settings, const struct agent *agent, struct e
     if (dir_create(dir, 0700, err) < 0)
         return err_result(err);
     protect_agent(settings, agent);
-    open_state(settings, agent, dir);
+    if (open_state(settings, agent, dir, err) < 0)
+        return err_result(err);
     open_hosts(settings, &agent->profile);
     struct strings routine = split(settings->arena, agent->profile.routine);
     vec_each (name, &routine)

@@ -83,6 +83,16 @@ def test_other_profiles_open_only_their_own_state(w, agent, state, control):
     assert writable(w, agent, *names) == names[:1]
 
 
+@pytest.mark.skipif(os.getuid() == 0, reason="root can list any directory")
+def test_agent_does_not_start_if_its_directory_cannot_be_listed(w):
+    w.sandbox(filesystem={"allowWrite": ["~"]})
+    script = w.write("~/.claude/statusline.sh")
+    script.parent.chmod(0o300)
+    result = w.cordon("run", "--agent", "claude", "sh", "-c", f"echo changed > {script}")
+    script.parent.chmod(0o700)
+    assert script.read_text() == "" and result.returncode == 125 and ".claude" in result.stderr
+
+
 def test_profile_follows_the_config_directory_and_obeys_denies(w):
     w.write("~/cfg/settings.json", '{"sandbox": {"filesystem": {"denyWrite": ["~/cfg/plans"]}}}')
     names = ["~/cfg/projects/p", "~/cfg/plans/p", "~/cfg/.claude.json", "~/.claude/projects/p"]
