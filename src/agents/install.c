@@ -73,22 +73,32 @@ static int cut(struct editor *e, const char *path, const char *key, const json_t
     return replace_text(e, &text, err);
 }
 
+struct word {
+    const char *value;
+    const char *raw; /* as written, if the agent's shell expands it; otherwise NULL */
+};
+
+struct words VEC(struct word);
+
 /* A handler's program and arguments, whether it has `args` or is a shell line. */
-static struct strings words_of(struct arena *arena, const json_t *handler)
+static struct words words_of(struct arena *arena, const json_t *handler)
 {
-    struct strings words = { 0 };
+    struct words words = { 0 };
     const char *command = json_string_value(json_object_get(handler, "command"));
     const json_t *args = json_object_get(handler, "args");
     if (!command)
         return words;
     if (args)
-        vec_push(arena, &words, arena_strdup(arena, command));
+        vec_push(arena, &words, { .value = arena_strdup(arena, command) });
     for (size_t i = 0; json_is_string(json_array_get(args, i)); i++)
-        vec_push(arena, &words, arena_strdup(arena, json_string_value(json_array_get(args, i))));
+        vec_push(arena, &words,
+                 { .value = arena_strdup(arena, json_string_value(json_array_get(args, i))) });
     const struct shell_node *first = args ? NULL : shell_parse(arena, command)->root->child;
     if (first && first->child)
-        vec_each (word, &first->child->words)
-            vec_push(arena, &words, (*word)->value);
+        vec_each (word, &first->child->words) {
+            bool expands = (*word)->flags & WORD_DYNAMIC || (*word)->raw[0] == '~';
+            vec_push(arena, &words, { (*word)->value, expands ? (*word)->raw : NULL });
+        }
     return words;
 }
 
@@ -96,15 +106,15 @@ static struct strings words_of(struct arena *arena, const json_t *handler)
 struct own {
     const char *path; /* of what goes when it is removed; NULL if there is none */
     const json_t *value;
-    struct strings words;
+    struct words words;
 };
 
-static bool is_own(const struct install *install, const struct strings *words)
+static bool is_own(const struct install *install, const struct words *words)
 {
-    return words->len >= 3 && text_is(words->items[1], "hook") &&
-           text_is(words->items[2], install->agent->name) &&
-           (text_is(path_leaf(words->items[0]), "cordon") ||
-            text_is(words->items[0], install->cordon));
+    return words->len >= 3 && text_is(words->items[1].value, "hook") &&
+           text_is(words->items[2].value, install->agent->name) &&
+           (text_is(path_leaf(words->items[0].value), "cordon") ||
+            text_is(words->items[0].value, install->cordon));
 }
 
 /* Cursor lists handlers directly; the others put them in groups that share a matcher. */
@@ -119,7 +129,7 @@ static struct own find_own(const struct editor *e, size_t *others)
         size_t count = group ? json_array_size(group) : 1;
         for (size_t j = 0; j < count; j++) {
             const json_t *handler = group ? json_array_get(group, j) : entry;
-            struct strings words = words_of(arena, handler);
+            struct words words = words_of(arena, handler);
             if (!is_own(e->install, &words))
                 ++*others;
             else if (count == 1)
@@ -132,23 +142,27 @@ static struct own find_own(const struct editor *e, size_t *others)
     return own;
 }
 
-static json_t *make_entry(const struct install *install, const struct strings *flags)
+static json_t *make_entry(const struct install *install, const struct words *flags)
 {
     const struct agent_hook *hook = &install->agent->hook;
-    struct strings words = { 0 };
-    vec_push(install->arena, &words, install->cordon);
-    vec_push(install->arena, &words, "hook");
-    vec_push(install->arena, &words, install->agent->name);
-    vec_each (flag, flags)
-        vec_push(install->arena, &words, *flag);
-
-    /* These agents run the original line if a hook fails with any other status. */
     AUTO_BUF struct buf line = { 0 };
-    wrap_words(&line, &words);
+    wrap_word(&line, install->cordon);
+    buf_printf(&line, " hook %s", install->agent->name);
+    bool needs_shell = !hook->takes_args;
+    vec_each (flag, flags) {
+        buf_putc(&line, ' ');
+        if (flag->raw)
+            buf_puts(&line, flag->raw);
+        else
+            wrap_word(&line, flag->value);
+        needs_shell |= flag->raw != NULL;
+    }
+    /* These agents run the original line if a hook fails with any other status. */
     buf_puts(&line, " || exit 2");
-    json_t *args = hook->takes_args ? json_array() : NULL;
-    for (size_t i = 1; args && i < words.len; i++)
-        json_array_append_new(args, json_string(words.items[i]));
+
+    json_t *args = needs_shell ? NULL : json_pack("[ss]", "hook", install->agent->name);
+    for (size_t i = 0; args && i < flags->len; i++)
+        json_array_append_new(args, json_string(flags->items[i].value));
     json_t *handler =
         json_pack("{ss so*}", "command", args ? install->cordon : line.data, "args", args);
     json_object_update_new(handler, json_loads(hook->registration, 0, NULL));
@@ -170,10 +184,10 @@ static bool is_same(const json_t *found, const json_t *wanted)
     return json_equal(found, read);
 }
 
-static bool has_mark(const struct strings *words)
+static bool has_mark(const struct words *words)
 {
     vec_each (word, words)
-        if (text_is(*word, INSTALL_MARK))
+        if (text_is(word->value, INSTALL_MARK))
             return true;
     return false;
 }
@@ -219,11 +233,11 @@ static int add(struct editor *e, struct err *err)
                  "disableAllHooks is true, so the hook will not run and nothing is confined");
 
     /* Flags that the user gave the old entry stay. */
-    struct strings flags = { 0 };
+    struct words flags = { 0 };
     for (size_t i = 3; i < own.words.len; i++)
         vec_push(install->arena, &flags, own.words.items[i]);
     if (replaces && !has_mark(&flags))
-        vec_push(install->arena, &flags, INSTALL_MARK);
+        vec_push(install->arena, &flags, { .value = INSTALL_MARK });
     AUTO_JSON json_t *entry = make_entry(install, &flags);
 
     if (install->agent->hook.dialect == DIALECT_CURSOR && !get(e, "version") &&

@@ -70,6 +70,19 @@ def test_old_entry_is_replaced_and_keeps_its_flags_and_neighbours(w):
     assert second["hooks"][0]["args"] == ["hook", "claude", "--trust-project"]
 
 
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+@pytest.mark.parametrize("path", ["~/policy.json", '"$HOME"/policy.json'])
+def test_kept_flags_are_still_expanded(w, agent, path):
+    w.write("~/policy.json", '{"permissions": {"deny": ["Bash(ls)"]}}')
+    old = {"type": "command", "command": f"/opt/cordon hook {agent} --settings {path}"}
+    w.write(FILES[agent], json.dumps({"hooks": {"PreToolUse": [{"hooks": [old]}]}}))
+    assert [hook(w, "install", agent)["changed"] for _ in range(2)] == [True, False]
+    [new] = json.loads(w.read(FILES[agent]))["hooks"]["PreToolUse"][0]["hooks"]
+    call = json.dumps({"cwd": str(w.project), "tool_name": "Bash", "tool_input": {"command": "ls"}})
+    argv = [new["command"], *new["args"]] if "args" in new else ["sh", "-c", new["command"]]
+    assert "Bash(ls)" in w.execute(argv, input=call).stdout
+
+
 def test_built_in_sandbox_is_turned_off_and_back_on(w):
     w.sandbox(enabled=True)
     hook(w, "install", "claude")
