@@ -115,3 +115,9 @@ def test_broken_settings_fail_and_a_misused_flag_is_a_usage_error(w):
     assert w.cordon("verify", "--isolation", "most").returncode == 125
     w.write("~/.claude/settings.json", "{")
     assert named(verify(w), "fail") == {"load the settings"}
+
+
+def test_a_bash_on_the_path_does_not_answer_for_the_sandbox(w):
+    w.write("bin/bash", "#!/bin/sh\ntouch used\n", 0o755)
+    w.env["PATH"] = f"{w.project}/bin:/usr/bin:/bin"
+    assert failures(w) == set() and not w.exists("used")

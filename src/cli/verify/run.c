@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/host.h"
 #include "cli/launch.h"
 #include "cli/verify/trial.h"
 
@@ -92,6 +93,7 @@ static int capture(struct launch *launch, const char *const *argv, struct buf *a
     if (memory < 0 || output < 0 || nothing < 0 || dup2(nothing, STDIN_FILENO) < 0 ||
         dup2(memory, STDOUT_FILENO) < 0)
         return err_sys(err, "redirect the trial's streams");
+    launch->program = HOST_SHELL; /* one found on PATH could be an earlier command's */
     int status = launch_sandboxed(launch, argv, err);
     if (dup2(output, STDOUT_FILENO) < 0 || lseek(memory, 0, SEEK_SET) < 0)
         return err_sys(err, "restore standard output");
