@@ -3,9 +3,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/load.h"
 #include "cli/screen.h"
 #include "record/json.h"
+#include "settings/settings.h"
 
 #include <errno.h>
 
@@ -57,21 +57,20 @@ int command_session(struct arena *arena, const struct options *options, struct e
     if (!lists && !(words->len == 2 && text_is(words->items[0], "stop")))
         return err_set(err, EINVAL, "usage: cordon session list, or cordon session stop ID");
     /* Only the places are needed, so broken settings cannot keep a session from being stopped. */
-    struct settings settings;
-    if (cli_load(arena, &(struct options){ .setting_sources = "" }, &settings, err) < 0)
+    struct places places;
+    if (settings_locate(arena, &places, err) < 0)
         return err_result(err);
-    const struct places *places = &settings.policy.places;
     if (!lists) {
-        if (session_stop(places, words->items[1], err) < 0)
+        if (session_stop(&places, words->items[1], err) < 0)
             return err_result(err);
         if (options->json)
             screen_json(json_pack("{so}", "stopped", json_text(words->items[1])));
         return 0;
     }
-    struct session_entries entries = session_list(arena, places);
+    struct session_entries entries = session_list(arena, &places);
     if (options->json)
         print_json(arena, &entries);
     else
-        print_text(arena, &entries, places->home);
+        print_text(arena, &entries, places.home);
     return 0;
 }
