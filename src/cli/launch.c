@@ -21,8 +21,11 @@ static int open_report(const struct settings *settings, const char *name, struct
 {
     const struct policy *policy = &settings->policy;
     struct strings links = { 0 };
-    char cwd[PATH_MAX];
-    path_resolve(settings->arena, getcwd(cwd, sizeof cwd) ? cwd : "/", name, &links);
+    char cwd[PATH_MAX] = "/";
+    if (*name != '/' && !getcwd(cwd, sizeof cwd))
+        return err_sys(err, "--report %s: find the current directory", name);
+    if (strlen(path_resolve(settings->arena, cwd, name, &links)) >= PATH_MAX)
+        return err_set(err, ENAMETOOLONG, "--report: the path is too long to be checked for links");
     vec_each (link, &links)
         if (path_rules_find(&policy->files.allow_write, *link) && !path_below(*link, "/dev") &&
             !path_below(*link, "/proc") &&

@@ -18,3 +18,11 @@ def test_sessions_can_be_listed_while_the_settings_are_broken(w):
     for scope in "user", "managed":
         w.write(w.settings_files[scope], "{")
     assert w.query("session", "list") == {"sessions": []}
+
+
+def test_a_report_follows_no_planted_link_however_deep_the_directory(w):
+    w.write("~/kept", "mine")
+    descend = f"for _ in $(seq 20); do mkdir -p {'d' * 250}; cd {'d' * 250}; done"
+    result = w.execute(["bash", "-c", f"{descend}; ln -s ~/kept r; "
+                        f"{CORDON} --project ~/proj --report r -c :"])
+    assert w.read("~/kept") == "mine" and result.returncode == 125
