@@ -152,6 +152,8 @@ const char *sigv4_sign(struct arena *arena, struct http_head *request,
     if (credential.len != 5 || names.len == 0 || !time || request->target[0] != '/')
         return "it needs Credential=KEY/DATE/REGION/SERVICE/aws4_request, SignedHeaders and "
                "X-Amz-Date";
+    if (strpbrk(keys->id, "\r\n") || (keys->token && strpbrk(keys->token, "\r\n")))
+        return "the real key id or session token has a line break, which no header can hold";
     http_set(arena, request, "X-Amz-Date", time); /* some versions of curl send it twice */
     if (keys->token) {
         if (!strstr(authorization(request), TOKEN_FIELD))

@@ -32,6 +32,14 @@ def test_the_signature_is_the_one_that_the_real_keys_give(w, net, service, reque
     assert not any(value in str(other) for value in KEYS.values())
 
 
+@pytest.mark.parametrize("name", ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"])
+def test_a_key_with_a_line_break_is_put_in_no_header(w, net, name):
+    server = net.https()
+    mask_keys(w, {**KEYS, name: "made-up\r\nX-More: 1"})
+    answer = w.ok(f"{CURL} --no-fail --aws-sigv4 aws:amz:r:s https://aws.example.test/")
+    assert server.requests == [] and "line break" in answer
+
+
 def test_aws_pairs_name_other_variables(w, net):
     server = net.https()
     mask_keys(w, {"ID": "AKIDOTHER", "KEY": "other-secret"},
