@@ -45,8 +45,13 @@ bool inject_in_plaintext(const struct proxy *proxy, const struct target *target)
 bool inject_applies(const struct request *request)
 {
     const struct conn *conn = request->conn;
-    return (request->secure || conn->proxy->config.policy.credentials.plaintext_inject) &&
-           has_secrets(conn->proxy, &conn->target);
+    const struct policy *policy = &conn->proxy->config.policy;
+    if (!has_secrets(conn->proxy, &conn->target))
+        return false;
+    /* An excluded host gets here too, if the command asks the HTTP proxy for an https:// URL. */
+    return request->secure
+               ? !host_rules_find(&policy->net.tls.exclude, &conn->target.host, conn->target.port)
+               : policy->credentials.plaintext_inject;
 }
 
 static void hide(struct request *request, const char *real, const char *stand_in)

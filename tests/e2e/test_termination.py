@@ -92,6 +92,13 @@ def test_an_excluded_host_keeps_its_own_tls_and_gets_no_secret(w, net):
     assert server.requests[0].headers["X-Key"].startswith("fake_value")
 
 
+def test_an_excluded_host_gets_no_secret_when_the_proxy_is_asked_for_its_url(w, net):
+    server = net.https()
+    mask(w, terminate={"excludeDomains": ["api.example.test"]})
+    w.ok(f'curl -fsS -H "X-Key: $TOK" --request-target {URL} http://api.example.test/')
+    assert server.requests[0].headers["X-Key"].startswith("fake_value")
+
+
 def test_h72_a_server_that_cannot_prove_its_name_gets_nothing(w, net):
     server = net.https()
     net.addresses["api.other.test"] = [WEB]
