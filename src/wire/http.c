@@ -140,6 +140,22 @@ ssize_t http_parse_response(struct arena *arena, const void *bytes, size_t len,
     return parse(arena, reader_of(bytes, len), false, out);
 }
 
+/* In any spelling that a lenient server takes, so that the parser gets to refuse it. */
+static bool has_version(struct reader line)
+{
+    static const char mark[] = "HTTP/";
+    while (line.left > strlen(mark))
+        if (isspace(reader_u8(&line)) &&
+            strncasecmp((const char *)line.at, mark, strlen(mark)) == 0)
+            return true;
+    return false;
+}
+
+static bool is_http2_preface(struct reader line)
+{
+    return reader_skip(&line, "PRI * HTTP/2.0") && line.left == 0;
+}
+
 int http_sniff(const void *bytes, size_t len)
 {
     struct reader r = reader_of(bytes, len);
@@ -147,7 +163,7 @@ int http_sniff(const void *bytes, size_t len)
         continue;
     struct reader line = next_line(&r);
     if (!r.truncated)
-        return memmem(line.at, line.left, " HTTP/1.", 8) ? 1 : -EPROTO;
+        return has_version(line) && !is_http2_preface(line) ? 1 : -EPROTO;
     line = reader_of(r.at, r.left);
     reader_trim(&line, '\r');
     if (!all(line, is_value_byte))

@@ -31,6 +31,16 @@ def test_h68_every_request_of_a_connection_is_checked(w, net):
 
 
 @pytest.mark.needs("plain-tcp")
+def test_a_request_line_that_only_a_lenient_server_reads_is_not_relayed(w, net):
+    server = net.http()
+    allow(w, "a.example.test")
+    lines = ["GET\t/\tHTTP/1.1", "GET / HTTP/01.1", "GET / http/1.1", "GET / HTTP/0.9"]
+    answers, _ = statuses(w, [f"{line}\r\nHost: b.example.test\r\nConnection: close\r\n\r\n"
+                              for line in lines], '("a.example.test", 80)')
+    assert server.requests == [] and answers == ["400"] * len(lines)
+
+
+@pytest.mark.needs("plain-tcp")
 def test_h68_so_is_plain_http_that_knows_no_proxy(w, net):
     server = net.http()
     allow(w, "a.example.test")
