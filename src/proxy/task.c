@@ -182,11 +182,6 @@ struct task *task_self(void)
     return loop.current;
 }
 
-bool task_done(const struct task *task)
-{
-    return task->done;
-}
-
 /* One that is running, or has started the caller, needs no waking. */
 static void wake(struct task *task)
 {

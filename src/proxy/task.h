@@ -27,7 +27,6 @@ void task_detach(void (*run)(void *), void *argument);
 void task_stop(struct task **task);
 
 struct task *task_self(void);
-bool task_done(const struct task *task);
 /* From now on its waits fail. */
 void task_cancel(struct task *task);
 /* Waits fail once this many milliseconds have passed; 0 lifts the limit. */
