@@ -124,7 +124,8 @@ same base, and a relative path starts at the project.
 
 *sandbox.network.tlsTerminate* (object; trusted)
 	Decrypt HTTPS, for masks. {} makes a throwaway authority; *caCertPath* and
-	*caKeyPath* supply one.
+	*caKeyPath* supply one. *excludeDomains* lists hosts to leave untouched,
+	and *extraCaCertPaths* more roots that vouch for servers.
 
 *cordon.askProgram* (path; trusted)
 	Asked about an unlisted host in place of the terminal, as _PROGRAM HOST
@@ -137,8 +138,9 @@ same base, and a relative path starts at the project.
 
 *sandbox.credentials.files*, *sandbox.credentials.envVars* (objects)
 	Each has a *path* or a *name*, and a *mode*. "deny" hides the file or
-	unsets the variable. "mask" (trusted) shows a stand-in, which is swapped
-	for the real value on the way to *injectHosts*.
+	unsets the variable, as does a bare string. "mask" (trusted) shows a
+	stand-in, which is swapped for the real value on the way to *injectHosts*.
+	A mask needs *tlsTerminate* or *allowPlaintextInject*.
 
 *sandbox.credentials.allowPlaintextInject* (boolean; trusted)
 	Put real values into plain HTTP too.

@@ -34,7 +34,7 @@ The policy comes from Claude Code's settings files; see *cordon-settings*(5).
 	sandbox or, if an exclusion covers all of it, on the host.
 
 *cordon run* *--* _PROGRAM_ [_ARGUMENT_...]
-	Run a program in the sandbox. No permission rule or exclusion applies.
+	Run a program in the sandbox. No *Bash* rule or exclusion applies.
 
 *cordon session* *list*|*stop* _ID_
 	See or end what *--session* keeps.
@@ -116,6 +116,7 @@ Options follow the command. *cordon* _COMMAND_ *--help* lists those it takes.
 
 *--permission-mode* _MODE_
 	*default*, *acceptEdits*, *plan*, *auto*, *dontAsk* or *bypassPermissions*.
+	*manual* means *default*.
 
 *--srt-settings* _FILE_
 	Take the policy from a sandbox-runtime file. Managed denies and locks
@@ -200,14 +201,16 @@ Options follow the command. *cordon* _COMMAND_ *--help* lists those it takes.
 *--quiet*
 	No report or warnings on standard error.
 
-*--help*, *--version*
-	Print the usage or the version.
+*--help*
+	Print the usage. *cordon --version* prints the version.
 
 # EXIT STATUS
 
 *-c* and *run* give the command's own status, or 128 plus the number of the
 signal that ended it. *lint*, *doctor* and *verify* give 1 if something is
-wrong. Otherwise:
+wrong. *explain --ticket* gives 0 if the line is excluded, 2 if not, and 1 if an
+input is missing. *hook* _AGENT_ gives 2 when an error blocks the call.
+Otherwise:
 
 *125*
 	cordon could not start, for a fault in the usage, the settings or the
@@ -229,6 +232,15 @@ wrong. Otherwise:
 
 *CLAUDE_CODE_TMPDIR*
 	Holds the temp directories, in place of _/tmp_.
+
+*CLAUDE_CODE_SUBPROCESS_ENV_SCRUB*
+	If 1, turns off auto-allow and *sandbox.filesystem.disabled*.
+
+*HTTP_PROXY*, *HTTPS_PROXY*, *ALL_PROXY*, *NO_PROXY*
+	The proxy that allowed connections go through.
+
+*SANDBOX_EXCLUSION_OWNER*, *AGENT_BASH_LINE*, *CLAUDE_SETTINGS*
+	For *explain --ticket*: the owner, the line and one more settings file.
 
 *XDG_STATE_HOME*, *XDG_CACHE_HOME*
 	Replace _~/.local/state_ and _~/.cache_ below.
