@@ -5,10 +5,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/load.h"
+#include "git/index.h"
 #include "record/audit.h"
 #include "sandbox/sandbox.h"
 #include "settings/edit.h"
-#include "settings/git_index.h"
 
 #include <errno.h>
 #include <fcntl.h>

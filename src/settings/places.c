@@ -1,7 +1,7 @@
 /* places: where the project, the user's files and cordon's own directories are. */
 #include "base/path.h"
 #include "base/text.h"
-#include "settings/git_repo.h"
+#include "git/repo.h"
 #include "settings/stages.h"
 
 #include <errno.h>

@@ -3,10 +3,10 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/index.h"
+#include "git/repo.h"
 #include "record/json.h"
 #include "record/span.h"
-#include "settings/git_index.h"
-#include "settings/git_repo.h"
 
 #include <errno.h>
 #include <fcntl.h>

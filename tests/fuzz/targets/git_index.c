@@ -1,5 +1,5 @@
 /* A git index, which the command can write and the trust check reads. */
-#include "settings/git_index.h"
+#include "git/index.h"
 
 #include "base/fd.h"
 #include "fuzz.h"

@@ -1,4 +1,4 @@
-#include "settings/git_index.h"
+#include "git/index.h"
 
 #include "base/fd.h"
 #include "base/text.h"

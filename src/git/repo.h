@@ -1,4 +1,4 @@
-/* git_repo: find the checkout that holds a directory, without running git.
+/* repo: find the checkout that holds a directory, without running git.
  *
  * Trust: a `.git` file or link can name any directory, so it is believed only when that directory
  * vouches for the checkout. */

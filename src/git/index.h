@@ -1,4 +1,4 @@
-/* git_index: does git track a path? Reads index versions 2 to 4 without running git.
+/* index: does git track a path? Reads index versions 2 to 4 without running git.
  *
  * Trust: a sandboxed command can write the index, so every read is bounded. */
 #pragma once

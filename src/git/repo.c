@@ -1,4 +1,4 @@
-#include "settings/git_repo.h"
+#include "git/repo.h"
 
 #include "base/path.h"
 #include "base/text.h"
