@@ -142,6 +142,7 @@ int git_config_parse(struct arena *arena, const struct buf *text, struct git_con
     struct scanner in = { .at = after_bom ? after_bom : buf_str(text),
                           .end = buf_str(text) + text->len };
     AUTO_BUF struct buf key = { 0 };
+    const char *too_long = NULL;
     while (in.at < in.end) {
         const char *start = in.at;
         char c = take(&in);
@@ -150,14 +151,18 @@ int git_config_parse(struct arena *arena, const struct buf *text, struct git_con
         } else if (c == '[') {
             if (!scan_section(&in, &key))
                 return fault(text, start, "malformed section header", err);
-            if (key.len > SECTION_MAX)
-                return fault(text, start, "section name too long", err);
+            /* Git reads on, so the entries that follow are still listed. */
+            if (key.len > SECTION_MAX) {
+                too_long = too_long ? too_long : start;
+                buf_truncate(&key, SECTION_MAX - 1);
+                buf_putc(&key, '.');
+            }
         } else if (c != '\n' && !is_blank(c)) {
             if (!isalpha((unsigned char)c) || !scan_entry(arena, &in, c, &key, out))
                 return fault(text, start, "malformed entry", err);
         }
     }
-    return 0;
+    return too_long ? fault(text, too_long, "section name too long", err) : 0;
 }
 
 bool git_key_matches(const char *key, const char *pattern)

@@ -16,7 +16,7 @@ struct git_entry {
 
 struct git_config VEC(struct git_entry);
 
-/* Appends the entries. After a fault, `out` has those that came before it. */
+/* Appends the entries. After a fault, `out` has those that git would have read. */
 int git_config_parse(struct arena *arena, const struct buf *text, struct git_config *out,
                      struct err *err);
 

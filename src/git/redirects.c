@@ -102,6 +102,13 @@ static const char *expand(struct arena *arena, const struct policy *policy, cons
     return arena_printf(arena, "%s%s", user ? user->pw_dir : policy->places.home, value + 1 + len);
 }
 
+/* Newer versions of git let a path be marked as optional, though not an include's. */
+static const char *expand_setting(struct git_redirects *r, const char *value)
+{
+    const char *optional = text_after(value, ":(optional)");
+    return expand(&r->arena, r->policy, optional ? optional : value);
+}
+
 const char *git_redirects_root(const struct policy *policy)
 {
     return policy->places.git_root ? policy->places.git_root : policy->places.project;
@@ -128,13 +135,13 @@ static void apply(struct reading *reading, const char *dir, const struct git_ent
         if (depth < INCLUDE_DEPTH_MAX)
             read_config(reading, dir, expand(&r->arena, r->policy, entry->value), depth + 1);
     } else if (text_is(entry->key, "core.hookspath")) {
-        const char *path = expand(&r->arena, r->policy, entry->value);
+        const char *path = expand_setting(r, entry->value);
         if (reading->root || path[0] == '/')
             protect_hooks(r, reading->root ? reading->root : r->policy->places.project, path);
         else
             vec_push(&r->arena, &r->shared_hooks, path);
     } else if (text_is(entry->key, "init.templatedir") && !reading->root) {
-        const char *path = expand(&r->arena, r->policy, entry->value),
+        const char *path = expand_setting(r, entry->value),
                    *what = "git's template for new repositories";
         if (path[0] == '/')
             deny(r, follow(r, "/", path, what), NULL, what);

@@ -20,6 +20,14 @@ def test_h56_hooks_path_is_protected_before_it_exists(repo):
     assert verdict(repo, "tools/other") == "allow"
 
 
+@pytest.mark.parametrize("config", ['[core]\nhooksPath = ":(optional)h"',
+                                    f'[branch "{"b" * 2000}"]\nx = y\n[core]\nhooksPath = h'],
+                         ids=["optional", "after a long name"])
+def test_hooks_path_is_found_wherever_git_finds_it(repo, config):
+    repo.write(".git/config", repo.read(".git/config") + config)
+    assert [verdict(repo, path) for path in ("h/update", "other")] == ["deny", "allow"]
+
+
 def test_h56_includes_are_followed_whatever_their_condition(repo):
     repo.host("git config includeIf.onbranch:never.path ../conf/a")
     repo.write("conf/a", "[include]\npath = b\npath = a\n")
