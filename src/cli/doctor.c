@@ -67,8 +67,8 @@ static int load(struct findings *findings, const struct options *options, struct
     if (!cli_is_file_fault(err))
         return err_result(err);
     vec_push(findings->arena, &findings->problems, arena_strdup(findings->arena, err->text));
-    struct options bare = { .project = options->project, .setting_sources = "" };
-    return cli_load(findings->arena, &bare, out, err);
+    struct settings_request bare = { .project = options->project, .reads_nothing = true };
+    return settings_load(findings->arena, &bare, out, err);
 }
 
 static void examine(struct findings *findings, const struct policy *policy, enum tier asked)

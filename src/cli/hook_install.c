@@ -60,9 +60,9 @@ static void print_result(const struct install *install, const struct settings *s
 int hook_install(struct arena *arena, const struct options *options, const struct agent *agent,
                  bool remove, struct err *err)
 {
-    /* A broken project file blocks every call, which is when people want to uninstall. */
+    /* A broken file blocks every call, which is when people want to uninstall. */
     struct settings_request request = cli_request(options);
-    request.setting_sources = remove ? "user" : request.setting_sources;
+    request.reads_nothing = remove;
     struct settings settings;
     struct install install = { .arena = arena, .agent = agent, .remove = remove };
     if (settings_load(arena, &request, &settings, err) < 0 ||

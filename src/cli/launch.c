@@ -13,7 +13,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* An earlier command may have left a link in the report's place, or on the way to it. */
@@ -24,7 +26,8 @@ static int open_report(const struct settings *settings, const char *name, struct
     char cwd[PATH_MAX] = "/";
     if (*name != '/' && !getcwd(cwd, sizeof cwd))
         return err_sys(err, "--report %s: find the current directory", name);
-    if (strlen(path_resolve(settings->arena, cwd, name, &links)) >= PATH_MAX)
+    const char *path = path_resolve(settings->arena, cwd, name, &links);
+    if (strlen(path) >= PATH_MAX)
         return err_set(err, ENAMETOOLONG, "--report: the path is too long to be checked for links");
     vec_each (link, &links)
         if (path_rules_find(&policy->files.allow_write, *link) && !path_below(*link, "/dev") &&
@@ -33,7 +36,14 @@ static int open_report(const struct settings *settings, const char *name, struct
             return err_set(err, ELOOP,
                            "--report %s: %s is a symlink that a sandboxed command could have made",
                            name, *link);
-    int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+    /* A command that is running could make one now. Only the kernel can follow /dev/fd/N. */
+    struct open_how how = { O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666,
+                            RESOLVE_NO_SYMLINKS };
+    bool via_proc = false;
+    vec_each (link, &links)
+        via_proc |= path_below(*link, "/proc") != NULL;
+    int fd = via_proc ? open(name, (int)how.flags, how.mode)
+                      : (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
     return fd < 0 ? err_sys(err, "--report %s", name) : fd;
 }
 

@@ -45,9 +45,8 @@ int command_trust(struct arena *arena, const struct options *options, struct err
     struct settings settings;
     struct settings_request request = cli_request(options);
     request.trust_project = false;
-    /* Taking trust back must work even if the project's files are broken. */
-    if (options->revoke)
-        request.setting_sources = "";
+    /* Taking trust back must work even if a file is broken. */
+    request.reads_nothing = options->revoke;
     if (settings_load(arena, &request, &settings, err) < 0)
         return err_result(err);
     if (trust_set(&settings, !options->revoke, err) < 0)

@@ -25,6 +25,7 @@ struct settings_request {
     const char *permission_mode;
     const char *srt_settings; /* a file or inline JSON */
     bool trust_project;
+    bool reads_nothing; /* the defaults alone, for what must work while a file is broken */
     /* Reads these bytes in place of that file, to try an edit before it is made. */
     const char *draft_path;
     const struct buf *draft;

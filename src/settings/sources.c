@@ -105,6 +105,8 @@ static int load_managed(struct settings *s, const struct settings_request *reque
     for (struct dirent *entry; listing && (entry = dir_next(listing));)
         if (entry->d_name[0] != '.' && text_ends(entry->d_name, ".json"))
             vec_push(s->arena, &files, path_join(s->arena, DROP_INS, entry->d_name));
+    if (listing && errno)
+        return err_sys(err, DROP_INS);
     if (files.items)
         qsort(files.items, files.len, sizeof *files.items, last_name_first);
     vec_push(s->arena, &files, SETTINGS_MANAGED_DIR "/managed-settings.json");
@@ -196,6 +198,8 @@ static int load_found(struct settings *s, const struct settings_request *request
 
 int sources_load(struct settings *s, const struct settings_request *request, struct err *err)
 {
+    if (request->reads_nothing)
+        return 0;
     if (s->srt && (request->settings.len > 0 || request->setting_sources))
         return err_set(err, EINVAL, "--srt-settings replaces --settings and --setting-sources");
     if (load_managed(s, request, err) < 0 || load_added_dirs(s, &request->add_dirs, err) < 0)

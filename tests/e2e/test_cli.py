@@ -1,6 +1,8 @@
 """Usage: help, version and mistakes on the command line."""
+import json
 import re
 
+import pytest
 from world import CORDON
 
 
@@ -18,6 +20,23 @@ def test_sessions_can_be_listed_while_the_settings_are_broken(w):
     for scope in "user", "managed":
         w.write(w.settings_files[scope], "{")
     assert w.query("session", "list") == {"sessions": []}
+
+
+@pytest.mark.parametrize("scope", ["project", "user", "managed"])
+def test_the_ways_out_work_while_the_settings_are_broken(w, scope):
+    w.query("hook", "install", "codex")
+    w.query("trust")
+    w.write(w.settings_files[scope], "{")
+    doctor = w.cordon("doctor", "--json")
+    assert doctor.returncode == 1 and ".json:1:" in json.loads(doctor.stdout)["problems"][0]
+    assert w.query("hook", "uninstall", "codex")["changed"]
+    assert w.query("trust", "--revoke")["trusted"] is False
+    assert w.run("touch ran").returncode == 125 and not w.exists("ran")
+
+
+def test_a_report_can_go_to_a_descriptor(w):
+    result = w.cordon("--report", "/dev/stdout", "-c", "exit 3")
+    assert json.loads(result.stdout)["status"] == 3
 
 
 def test_a_report_follows_no_planted_link_however_deep_the_directory(w):
