@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/hosts.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 
@@ -93,7 +94,7 @@ static int protect_all_but_state(struct settings *s, const char *dir, const stru
     for (struct dirent *entry; (entry = dir_next(listing));)
         if (!is_state(state, entry->d_name))
             protect(s, dir, entry->d_name);
-    return 0;
+    return errno ? err_sys(err, "list %s, to protect what is in it", dir) : 0;
 }
 
 static int open_state(struct settings *s, const struct agent *agent, const char *dir,

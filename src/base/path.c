@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 enum {
-    LINKS_MAX = 40
-}; /* the kernel's own limit */
+    LINKS_MAX = 40, /* the kernel's own limit */
+    LOOKS_MAX = 3,
+};
 
 static void push(struct buf *path, const char *name, size_t len)
 {
@@ -81,6 +82,10 @@ static ssize_t look(struct arena *arena, struct path_memo *memo, const struct bu
     if (known)
         return -known->absent;
     ssize_t len = readlink(path->data, target, PATH_MAX);
+    /* A link that is taken for a plain name leaves its target without the rule. */
+    for (int tries = 1; len < 0 && errno != EINVAL && path_is_in_doubt(errno) && tries < LOOKS_MAX;
+         tries++)
+        len = readlink(path->data, target, PATH_MAX);
     if (len > 0)
         return len;
     bool absent = errno == ENOENT || errno == ENOTDIR;

@@ -71,7 +71,7 @@ static void print_help(const struct command *command)
     } else {
         puts("cordon: a sandbox for the shell commands of coding agents\n\nCommands:");
         for (size_t i = 0; i < COUNT(commands); i++)
-            printf("  cordon %-30s %s\n", commands[i].usage, commands[i].summary);
+            printf("  cordon %-31s %s\n", commands[i].usage, commands[i].summary);
     }
     puts("\nOptions:");
     options_print_help(command->groups);

@@ -50,8 +50,10 @@ void report_notice(struct report *report, const char *fmt, ...)
     vec_each (known, &report->notices)
         if (text_is(*known, text))
             return;
-    if (report->notices.len < NOTICES_MAX)
-        vec_push(report->arena, &report->notices, arena_strdup(report->arena, text));
+    if (report->notices.len <= NOTICES_MAX)
+        vec_push(report->arena, &report->notices,
+                 report->notices.len < NOTICES_MAX ? arena_strdup(report->arena, text)
+                                                   : "further notices are left out");
 }
 
 static json_t *text_or_null(const char *text)

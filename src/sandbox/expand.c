@@ -44,11 +44,7 @@ static void report_literal(const struct path_rule *rule, const struct expansion 
     AUTO_MEM char *path = mem_strdup(rule->base);
     struct stat st;
     if (may_exist(expansion, path, &st)) {
-        /* A base is canonical, unless its link could not be read. */
-        AUTO_ARENA struct arena arena = { 0 };
-        bool follows = expansion->follows_links && S_ISLNK(st.st_mode);
-        expansion->found(expansion->context, rule,
-                         follows ? path_resolve(&arena, "/", path, NULL) : path);
+        expansion->found(expansion->context, rule, path);
         return;
     }
     while (errno == EACCES) {
