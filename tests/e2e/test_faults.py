@@ -11,6 +11,7 @@ from pathlib import Path
 
 import namespaces
 import pytest
+from caps import SANITIZED
 from hosts import mask
 from world import CORDON, marked_processes, wait_until
 
@@ -137,7 +138,7 @@ def test_any_process_is_killed_at_any_moment(w):
     (resource.RLIMIT_NOFILE, [*range(4, 34), 64]),
     (resource.RLIMIT_AS, [n << 20 for n in (3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 2000)])])
 def test_descriptors_or_memory_run_out(w, limit, values):
-    if limit == resource.RLIMIT_AS and b"__asan_init" in CORDON.read_bytes():
+    if limit == resource.RLIMIT_AS and SANITIZED:
         pytest.skip("AddressSanitizer reserves terabytes")
     started = []
     for value in values:

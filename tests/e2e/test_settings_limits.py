@@ -1,20 +1,12 @@
-"""Each stated limit, just below and just above, under a cap on memory and processor time."""
+"""Each limit of the settings, just below and just above, under a cap on memory and processor time."""
 import json
 import resource
 
 import pytest
-from world import CORDON
+from caps import SANITIZED, cap
 
 USER = "~/.claude/settings.json"
 DENY = '{"sandbox": {"filesystem": {"denyRead": ["/srv/k"]}}'
-# AddressSanitizer maps terabytes, and is slow.
-SANITIZED = b"__asan_init" in CORDON.read_bytes()
-
-
-def cap():
-    if not SANITIZED:
-        resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
-        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
 
 
 def holds(w):
