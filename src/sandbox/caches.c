@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "sandbox/environment.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -122,9 +123,10 @@ static void link_settings(struct arena *arena, const char *cache, const struct t
 }
 
 /* Java ignores TMPDIR, and /tmp is read-only. The caller's own options come later, and so win. */
-static void add_java_options(struct arena *arena, const char *temp, struct strings *env)
+static void add_java_options(struct arena *arena, const struct policy *policy, struct strings *env)
 {
-    const char *others = getenv("JAVA_TOOL_OPTIONS");
+    const char *temp = policy->places.temp;
+    const char *others = environment_inherited(policy, "JAVA_TOOL_OPTIONS");
     if (fits_in_options(temp))
         vec_push(arena, env,
                  arena_printf(arena,
@@ -137,7 +139,7 @@ void caches_add_env(struct arena *arena, const struct policy *policy, struct str
     const char *cache = policy->places.cache;
     if (!cache)
         return;
-    add_java_options(arena, policy->places.temp, env);
+    add_java_options(arena, policy, env);
     /* These two also ignore TMPDIR. The second is for zsh's here-documents. */
     vec_push(arena, env, arena_printf(arena, "TMUX_TMPDIR=%s", policy->places.temp));
     vec_push(arena, env, arena_printf(arena, "TMPPREFIX=%s/zsh", policy->places.temp));
@@ -146,7 +148,7 @@ void caches_add_env(struct arena *arena, const struct policy *policy, struct str
         if (keeps_real_cache(arena, policy, tool, real))
             continue;
         link_settings(arena, cache, tool, real);
-        const char *others = tool->option ? getenv(tool->variable) : NULL;
+        const char *others = tool->option ? environment_inherited(policy, tool->variable) : NULL;
         vec_push(arena, env,
                  arena_printf(arena, "%s=%s%s%s%s/%s", tool->variable, others ? others : "",
                               others ? " " : "", tool->option ? tool->option : "", cache,

@@ -4,6 +4,7 @@
 #include "sandbox/caches.h"
 #include "sandbox/proxy_env.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -22,6 +23,11 @@ static bool is_denied(const struct plan *plan, const char *assignment)
     return policy_decide_env(&plan->policy, name).verdict != VERDICT_ALLOW;
 }
 
+const char *environment_inherited(const struct policy *policy, const char *name)
+{
+    return policy_decide_env(policy, name).verdict == VERDICT_ALLOW ? getenv(name) : NULL;
+}
+
 void environment_build(struct plan *plan)
 {
     struct arena *arena = plan->arena;
@@ -32,7 +38,12 @@ void environment_build(struct plan *plan)
         vec_push(arena, env,
                  arena_printf(arena, "TMPDIR=%s",
                               places->temp_named ? places->temp_named : places->temp));
-    proxy_env_add(arena, plan_has(plan, TRAIT_HOST_VIEW), env);
+    /* There, a reply by UDP shows no sender, which c-ares insists on. This makes it use TCP. */
+    if (plan_has(plan, TRAIT_HOST_VIEW)) {
+        const char *options = environment_inherited(&plan->policy, "RES_OPTIONS");
+        vec_push(arena, env, arena_printf(arena, "RES_OPTIONS=use-vc %s", options ? options : ""));
+    }
+    proxy_env_add(arena, env);
     caches_add_env(arena, &plan->policy, env);
 
     size_t ours = env->len;

@@ -162,12 +162,24 @@ static void set_variable(struct plan *plan, const char *assignment)
     vec_push(plan->arena, &plan->env, NULL);
 }
 
+/* Adds to the command's options, since the caller's may be a secret, and lack the temp directory.
+ */
+static void add_java_trust(const struct mask_link *link, struct plan *plan)
+{
+    const char *options = NULL;
+    for (const char **variable = plan->env.items; *variable && !options; variable++)
+        options = text_after(*variable, "JAVA_TOOL_OPTIONS=");
+    set_variable(plan, trust_dir_java_options(&link->trust, plan->arena, options));
+}
+
 void mask_link_plan(const struct mask_link *link, struct plan *plan)
 {
     plan->vault = link->vault;
     plan->masker = link->channel;
     vec_each (assignment, &link->variables)
         set_variable(plan, *assignment);
+    if (link->trust.path)
+        add_java_trust(link, plan);
     vec_each (file, &link->policy.credentials.stand_ins) {
         if (takes_mount(link, plan, file->path))
             vec_push(plan->arena, &plan->mounts,

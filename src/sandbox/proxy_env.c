@@ -54,12 +54,8 @@ bool proxy_env_drops(const char *assignment)
     return false;
 }
 
-void proxy_env_add(struct arena *arena, bool on_host_network, struct strings *env)
+void proxy_env_add(struct arena *arena, struct strings *env)
 {
-    /* There, a reply by UDP shows no sender, which c-ares insists on. This makes it use TCP. */
-    const char *options = getenv("RES_OPTIONS");
-    if (on_host_network)
-        vec_push(arena, env, arena_printf(arena, "RES_OPTIONS=use-vc %s", options ? options : ""));
     for (size_t i = 0; i < COUNT(variables); i++)
         if (strchr(variables[i], '='))
             vec_push(arena, env, variables[i]);

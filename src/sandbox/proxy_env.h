@@ -10,4 +10,4 @@
 bool proxy_env_drops(const char *assignment);
 
 /* Appends the NAME=VALUE pairs to set inside. */
-void proxy_env_add(struct arena *arena, bool on_host_network, struct strings *env);
+void proxy_env_add(struct arena *arena, struct strings *env);

@@ -79,12 +79,14 @@ void trust_dir_add_variables(const struct trust_dir *dir, struct arena *arena, s
     for (size_t i = 0; i < COUNT(names); i++)
         vec_push(arena, env, arena_printf(arena, "%s=%s/" MASKING_BUNDLE, names[i], dir->path));
     vec_push(arena, env, arena_printf(arena, "SYSTEM_WGETRC=%s/" MASKING_WGETRC, dir->path));
+}
+
+const char *trust_dir_java_options(const struct trust_dir *dir, struct arena *arena,
+                                   const char *theirs)
+{
     /* The JVM splits this at spaces outside quotes, and a later option wins. */
-    const char *theirs = getenv("JAVA_TOOL_OPTIONS");
     const char *quote = !strpbrk(dir->path, " \t\n'\"") ? "" : strchr(dir->path, '"') ? "'" : "\"";
-    vec_push(arena, env,
-             arena_printf(
-                 arena,
-                 "JAVA_TOOL_OPTIONS=%s%s-Djavax.net.ssl.trustStore=%s%s/" MASKING_JAVA_STORE "%s",
-                 theirs ? theirs : "", theirs ? " " : "", quote, dir->path, quote));
+    return arena_printf(
+        arena, "JAVA_TOOL_OPTIONS=%s%s-Djavax.net.ssl.trustStore=%s%s/" MASKING_JAVA_STORE "%s",
+        theirs ? theirs : "", theirs ? " " : "", quote, dir->path, quote);
 }

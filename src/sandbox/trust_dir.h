@@ -18,3 +18,6 @@ void trust_dir_remove(struct trust_dir *dir);
 
 /* Appends the NAME=VALUE pairs that point programs at the bundles. */
 void trust_dir_add_variables(const struct trust_dir *dir, struct arena *arena, struct strings *env);
+/* The pair for Java, which keeps the options in `theirs`, if that is not NULL. */
+const char *trust_dir_java_options(const struct trust_dir *dir, struct arena *arena,
+                                   const char *theirs);

@@ -82,3 +82,19 @@ def test_f27_a_cache_is_refused_with_its_fix_and_then_can_be_created(w):
         assert w.ok(f"{line}; cat ~/.cache/tool/v1/.git") == "x\n"
         assert w.read("~/.cache/tool/v1/.git") == "x\n"
     w.refused("mkdir ~/.cache/other")
+
+
+@pytest.mark.parametrize("network", [{}, {"tlsTerminate": {}}])
+def test_a_denied_variable_that_cordon_adds_to_stays_outside(w, network):
+    names = ["JAVA_TOOL_OPTIONS", "MAVEN_OPTS", "RES_OPTIONS"]
+    env = dict.fromkeys(names, "marker")
+    w.sandbox(network=network)
+    assert all("marker" in environment(w, env=env)[name] for name in names)
+    w.sandbox(network=network, credentials={"envVars": names})
+    assert "marker" not in w.ok("env", env=env)
+
+
+def test_java_keeps_its_temp_directory_when_tls_is_terminated(w):
+    w.sandbox(network={"tlsTerminate": {}})
+    options = environment(w)["JAVA_TOOL_OPTIONS"]
+    assert "-Djava.io.tmpdir=" in options and "-Djavax.net.ssl.trustStore=" in options
