@@ -73,12 +73,24 @@ static const char *real_cache(struct arena *arena, const struct places *places,
                                 : path_join(arena, places->home, tool->usual);
 }
 
+/* A cache is often a link to another disk. A rule's base is where that leads, and `real` is not. */
+static bool is_written_as(struct arena *arena, const struct places *places, const char *text,
+                          const char *real)
+{
+    const char *in_home = text ? text_after(text, "~/") : NULL;
+    const char *path = in_home ? path_join(arena, places->home, in_home) : text;
+    return path && path[0] == '/' &&
+           (path_below(real, path) ||
+            (path_below(path, real) && !path_below(places->project, real)));
+}
+
 /* A grant of one part, such as ~/.cargo/registry, is also a choice of the real cache. */
-static bool is_granted(const struct policy *policy, const char *real)
+static bool is_granted(struct arena *arena, const struct policy *policy, const char *real)
 {
     vec_each (rule, &policy->files.allow_write)
         if (path_rule_match(rule, real, false) >= 0 ||
-            (path_below(rule->base, real) && !path_below(policy->places.project, real)))
+            (path_below(rule->base, real) && !path_below(policy->places.project, real)) ||
+            is_written_as(arena, &policy->places, rule->origin.text, real))
             return true;
     return false;
 }
@@ -88,7 +100,7 @@ static bool keeps_real_cache(struct arena *arena, const struct policy *policy,
 {
     /* With no host to download from, an empty cache would stay empty. */
     bool offline = policy->net.allow.len == 0 && policy->net.ask.len == 0;
-    return is_granted(policy, real) ||
+    return is_granted(arena, policy, real) ||
            (offline && tool->filled && exists(arena, real, tool->filled)) ||
            (tool->unless && exists(arena, policy->places.project, tool->unless)) ||
            (tool->option && !fits_in_options(policy->places.cache));

@@ -98,3 +98,12 @@ def test_java_keeps_its_temp_directory_when_tls_is_terminated(w):
     w.sandbox(network={"tlsTerminate": {}})
     options = environment(w)["JAVA_TOOL_OPTIONS"]
     assert "-Djava.io.tmpdir=" in options and "-Djavax.net.ssl.trustStore=" in options
+
+
+def test_a_granted_cache_may_be_a_link_to_another_place(w):
+    for name in (".npm", ".cargo"):
+        w.write(f"~/disk/{name}/registry/f")
+        w.path(f"~/{name}").symlink_to(f"disk/{name}")
+    w.sandbox(filesystem={"allowWrite": ["~/.npm", f"{w.home}/.cargo/registry"]})
+    assert set(VARIABLES) - set(environment(w)) == {"npm_config_cache", "CARGO_HOME"}
+    w.ok("touch ~/.npm/new ~/.cargo/registry/new")
