@@ -11,6 +11,7 @@
 #include "sandbox/mounts.h"
 #include "sandbox/netns.h"
 #include "sandbox/privileges.h"
+#include "sandbox/streams.h"
 #include "sandbox/watch.h"
 
 #include <errno.h>
@@ -33,6 +34,7 @@ struct init {
     struct netns_maker maker;
     struct netns network;
     struct command command;
+    struct input_swap input;
 };
 
 static int leave_supervisor(struct init *init, struct err *err)
@@ -110,6 +112,11 @@ static int build_mounts(struct init *init, struct err *err)
         return err_result(err);
     /* The directory that was inherited lies under the new mounts. */
     return chdir(init->plan->cwd) < 0 ? err_sys(err, "enter %s", init->plan->cwd) : 0;
+}
+
+static int swap_input(struct init *init, struct err *err)
+{
+    return streams_swap_input(init->plan, &init->input, err);
 }
 
 static int make_terminal(struct init *init, struct err *err)
@@ -190,6 +197,7 @@ static const struct step {
     { await_ids, false, 0 },
     { mount_proc, true, LACK_FRESH_PROC },
     { build_mounts, true, 0 },
+    { swap_input, false, 0 },
     { make_terminal, false, 0 },
     { enter_network, true, LACK_NAMESPACES },
     { send_sockets, false, 0 },
@@ -233,6 +241,6 @@ void init_main(const struct plan *plan, const struct init_links *links)
     fd_release_streams(STDERR_FILENO);
 
     watch_command(&(struct watch){ plan, links->supervisor, init.proc, command->terminal, pid,
-                                   command->broker });
+                                   command->broker, init.input });
     _exit(0);
 }

@@ -1,9 +1,18 @@
 #include "sandbox/streams.h"
 
+#include "base/fd.h"
+
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    COPY_MAX = 64 << 20
+};
 
 /* Returns what is wrong with it, or NULL. */
 static const char *check_socket(struct plan *plan, int fd)
@@ -37,4 +46,60 @@ int streams_check(struct plan *plan, const int *streams, struct err *err)
                            names[stream], fault);
     }
     return 0;
+}
+
+static int reopen_input(const struct stat *given)
+{
+    char path[PATH_MAX] = "";
+    struct stat st;
+    if (readlink("/proc/self/fd/0", path, sizeof path - 1) < 0)
+        return -1;
+    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &st) < 0 || st.st_dev != given->st_dev || st.st_ino != given->st_ino ||
+        fcntl(fd, F_SETFL, 0) < 0)
+        return -1;
+    return fd_move(&fd);
+}
+
+/* For a file that the mounts do not show. It starts from the beginning, so that offsets agree. */
+static int copy_input(off_t offset)
+{
+    AUTO_BUF struct buf bytes = { 0 };
+    lseek(STDIN_FILENO, 0, SEEK_SET);
+    int result = fd_read_all(STDIN_FILENO, COPY_MAX, &bytes);
+    lseek(STDIN_FILENO, offset, SEEK_SET);
+    AUTO_FD int copy = memfd_create("stdin", MFD_CLOEXEC);
+    if (copy < 0)
+        return -1;
+    errno = result < 0 ? -result : -fd_write_all(copy, bytes.data, bytes.len);
+    return errno ? -1 : fd_move(&copy);
+}
+
+int streams_swap_input(const struct plan *plan, struct input_swap *out, struct err *err)
+{
+    *out = (struct input_swap){ -1, -1, 0 };
+    struct stat st;
+    if (plan_has(plan, TRAIT_BROKER) || plan->policy.files.disabled)
+        return 0;
+    if (fstat(STDIN_FILENO, &st) < 0)
+        return err_sys(err, "look at standard input");
+    if (!S_ISREG(st.st_mode) || st.st_nlink == 0 ||
+        (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) != O_RDONLY)
+        return 0;
+
+    off_t offset = out->start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    out->commands = reopen_input(&st);
+    if (out->commands < 0)
+        out->commands = copy_input(offset);
+    if (out->commands < 0 || (offset > 0 && lseek(out->commands, offset, SEEK_SET) < 0) ||
+        (out->callers = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)) < 0 ||
+        dup2(out->commands, STDIN_FILENO) < 0)
+        return err_sys(err, "make standard input read-only; pipe the file in instead");
+    return 0;
+}
+
+void streams_return_offset(const struct input_swap *swap)
+{
+    if (swap->callers >= 0)
+        lseek(swap->callers, lseek(swap->commands, 0, SEEK_CUR) - swap->start, SEEK_CUR);
 }

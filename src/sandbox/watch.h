@@ -3,6 +3,7 @@
 
 #include "broker/broker.h"
 #include "sandbox/plan.h"
+#include "sandbox/streams.h"
 
 #include <sys/types.h>
 
@@ -12,6 +13,7 @@ struct watch {
     int terminal; /* or -1 */
     pid_t command;
     struct broker *broker; /* optional */
+    struct input_swap input;
 };
 
 /* Returns when no process of the command's is left. Every signal must be blocked. */

@@ -65,6 +65,18 @@ def test_h8_a_stream_that_leads_out_is_refused(w):
     os.close(directory)
 
 
+@pytest.mark.parametrize("name", ["~/outside", ".bashrc", "~/hidden/file"])
+def test_h33_a_file_that_is_standard_input_can_only_be_read(w, name):
+    w.sandbox(filesystem={"denyRead": ["~/hidden"]})
+    path = w.write(name, "1\n2\n3\n", mode=0o644)
+    with open(path, "rb", buffering=0) as file:
+        file.read(2)
+        assert w.ok("read line; echo $line", stdin=file) == "2\n"
+        assert file.read() == b"3\n"
+        w.run("echo x >> /dev/stdin; chmod 600 /dev/stdin", stdin=file)
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("1\n2\n3\n", 0o644)
+
+
 def test_h11_a_mount_outside_the_project_is_read_only_too(w):
     w.path("~/mounted").mkdir()
     w.path("mounted").mkdir()
