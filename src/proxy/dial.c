@@ -1,5 +1,6 @@
 #include "proxy/dial.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "proxy/resolver.h"
 #include "proxy/task.h"
@@ -18,13 +19,13 @@ static bool is_own(const struct address *address)
 {
     static struct ifaddrs *interfaces;
     static int64_t expires;
-    if (task_now_ms() >= expires) {
+    if (clock_ms() >= expires) {
         struct ifaddrs *fresh;
         if (getifaddrs(&fresh) < 0)
             return true;
         freeifaddrs(interfaces);
         interfaces = fresh;
-        expires = task_now_ms() + INTERFACES_FRESH_MS;
+        expires = clock_ms() + INTERFACES_FRESH_MS;
     }
     struct address plain = address_unwrap(address);
     for (const struct ifaddrs *it = interfaces; it; it = it->ifa_next) {

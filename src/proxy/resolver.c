@@ -1,5 +1,6 @@
 #include "proxy/resolver.h"
 
+#include "base/clock.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "proxy/hosts_file.h"
@@ -125,14 +126,14 @@ static void on_answer(void *argument, int status, int timeouts, struct ares_addr
     if (answer)
         ares_freeaddrinfo(answer);
     lookup->status = status;
-    lookup->expires = task_now_ms() + (seconds > 0 ? seconds * 1000 : 0);
+    lookup->expires = clock_ms() + (seconds > 0 ? seconds * 1000 : 0);
     task_ring(&lookup->done);
 }
 
 /* Also frees what has expired. */
 static struct lookup *find_lookup(struct resolver *resolver, const struct host *host)
 {
-    int64_t now = task_now_ms();
+    int64_t now = clock_ms();
     for (struct lookup *lookup = LIST_FIRST(&resolver->lookups), *next; lookup; lookup = next) {
         next = LIST_NEXT(lookup, link);
         bool fresh = !lookup->expires || now < lookup->expires;

@@ -1,11 +1,11 @@
 #include "proxy/task.h"
 
+#include "base/clock.h"
 #include "base/mem.h"
 
 #include <errno.h>
 #include <event2/event.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <ucontext.h>
 
 #ifdef __SANITIZE_ADDRESS__
@@ -57,13 +57,6 @@ struct event_base *task_loop(void)
     if (!loop.base && !(loop.base = event_base_new()))
         mem_exhausted();
     return loop.base;
-}
-
-int64_t task_now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 static struct event *add_event(struct event *event, int64_t ms)
@@ -197,7 +190,7 @@ void task_cancel(struct task *task)
 
 void task_limit(int ms)
 {
-    loop.current->deadline = ms ? task_now_ms() + ms : 0;
+    loop.current->deadline = ms ? clock_ms() + ms : 0;
 }
 
 void task_ring(struct task_bell *bell)
@@ -210,7 +203,7 @@ static int standing(const struct task *task)
 {
     if (task->cancelled)
         return -ECANCELED;
-    return task->deadline && task_now_ms() >= task->deadline ? -ETIMEDOUT : 0;
+    return task->deadline && clock_ms() >= task->deadline ? -ETIMEDOUT : 0;
 }
 
 static int suspend(int64_t ms)
@@ -218,7 +211,7 @@ static int suspend(int64_t ms)
     struct task *task = loop.current;
     if (standing(task) < 0)
         return standing(task);
-    int64_t left = task->deadline - task_now_ms() + 1;
+    int64_t left = task->deadline - clock_ms() + 1;
     if (task->deadline && (ms < 0 || left < ms))
         ms = left > 0 ? left : 0;
     if (ms >= 0)

@@ -18,7 +18,6 @@ enum {
 };
 
 struct event_base *task_loop(void);
-int64_t task_now_ms(void);
 
 /* Both run the function up to its first wait. task_stop must end what task_start returns. */
 struct task *task_start(void (*run)(void *), void *argument);

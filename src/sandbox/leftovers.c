@@ -1,11 +1,11 @@
 #include "sandbox/leftovers.h"
 
+#include "base/clock.h"
 #include "broker/processes.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -23,20 +23,13 @@ bool leftovers_remain(void)
     return pid == 0;
 }
 
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 static bool remain_after(int milliseconds)
 {
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
-    for (int64_t deadline = now_ms() + milliseconds; leftovers_remain();) {
-        int64_t left = deadline - now_ms();
+    for (int64_t deadline = clock_ms() + milliseconds; leftovers_remain();) {
+        int64_t left = deadline - clock_ms();
         if (left <= 0)
             return true;
         sigtimedwait(&child, NULL, &(struct timespec){ 0, left * 1000000 });
