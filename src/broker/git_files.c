@@ -224,10 +224,14 @@ int git_files_judge_mode(const struct call *call, const struct place *place, mod
     bool hides = role != GIT_UNRELATED && role != GIT_DATA;
     vec_each (rule, git_files_also_denied(call, path))
         hides = hides || (path_below(rule->base, path) && access(rule->base, F_OK) == 0);
-    if (!hides && !(mode & S_IXUSR) && git_paths_guarded(policy, path))
-        hides = holds_repository(place->object, ".", 0);
-    return hides ? refuse(call, path, "it holds git's configuration or hooks, and must stay open")
-                 : 0;
+    if (hides)
+        return refuse(call, path, "it holds git's configuration or hooks, and must stay open");
+    if (!(mode & S_IXUSR) && git_paths_guarded(policy, path) &&
+        holds_repository(place->object, ".", 0))
+        return refuse(call, path,
+                      "it holds a repository, or a directory that cannot be searched for one, and "
+                      "must stay open");
+    return 0;
 }
 
 bool git_files_out_of_sight(const char *path)
