@@ -114,9 +114,9 @@ static int build_mounts(struct init *init, struct err *err)
     return chdir(init->plan->cwd) < 0 ? err_sys(err, "enter %s", init->plan->cwd) : 0;
 }
 
-static int swap_input(struct init *init, struct err *err)
+static int swap_streams(struct init *init, struct err *err)
 {
-    return streams_swap_input(init->plan, &init->input, err);
+    return streams_swap(init->plan, &init->input, err);
 }
 
 static int make_terminal(struct init *init, struct err *err)
@@ -197,7 +197,7 @@ static const struct step {
     { await_ids, false, 0 },
     { mount_proc, true, LACK_FRESH_PROC },
     { build_mounts, true, 0 },
-    { swap_input, false, 0 },
+    { swap_streams, false, 0 },
     { make_terminal, false, 0 },
     { enter_network, true, LACK_NAMESPACES },
     { send_sockets, false, 0 },

@@ -162,8 +162,7 @@ static void set_variable(struct plan *plan, const char *assignment)
     vec_push(plan->arena, &plan->env, NULL);
 }
 
-/* Adds to the command's options, since the caller's may be a secret, and lack the temp directory.
- */
+/* Adds to the command's options: the caller's may be a secret, and lack the temp directory. */
 static void add_java_trust(const struct mask_link *link, struct plan *plan)
 {
     const char *options = NULL;

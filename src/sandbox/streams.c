@@ -1,10 +1,13 @@
 #include "sandbox/streams.h"
 
 #include "base/fd.h"
+#include "base/text.h"
+#include "policy/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -75,12 +78,30 @@ static int copy_input(off_t offset)
     return errno ? -1 : fd_move(&copy);
 }
 
-int streams_swap_input(const struct plan *plan, struct input_swap *out, struct err *err)
+/* Root owns the host's /dev/null, and could change its mode through a stream that it has there. */
+static int swap_devices(struct err *err)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        char link[32], path[32] = "";
+        snprintf(link, sizeof link, "/proc/self/fd/%d", stream);
+        if (readlink(link, path, sizeof path - 1) < 0 || !policy_is_basic_device(path) ||
+            text_is(path, "/dev/tty"))
+            continue;
+        AUTO_FD int fd = open(path, (fcntl(stream, F_GETFL) & O_ACCMODE) | O_CLOEXEC);
+        if (fd < 0 || dup2(fd, stream) < 0)
+            return err_sys(err, "open %s again for descriptor %d", path, stream);
+    }
+    return 0;
+}
+
+int streams_swap(const struct plan *plan, struct input_swap *out, struct err *err)
 {
     *out = (struct input_swap){ -1, -1, 0 };
     struct stat st;
     if (plan_has(plan, TRAIT_BROKER) || plan->policy.files.disabled)
         return 0;
+    if (geteuid() == 0 && swap_devices(err) < 0)
+        return err_result(err);
     if (fstat(STDIN_FILENO, &st) < 0)
         return err_sys(err, "look at standard input");
     if (!S_ISREG(st.st_mode) || st.st_nlink == 0 ||
@@ -91,7 +112,7 @@ int streams_swap_input(const struct plan *plan, struct input_swap *out, struct e
     out->commands = reopen_input(&st);
     if (out->commands < 0)
         out->commands = copy_input(offset);
-    if (out->commands < 0 || (offset > 0 && lseek(out->commands, offset, SEEK_SET) < 0) ||
+    if (out->commands < 0 || (offset >= 0 && lseek(out->commands, offset, SEEK_SET) < 0) ||
         (out->callers = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)) < 0 ||
         dup2(out->commands, STDIN_FILENO) < 0)
         return err_sys(err, "make standard input read-only; pipe the file in instead");

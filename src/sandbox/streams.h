@@ -14,6 +14,6 @@ struct input_swap {
 };
 
 /* In init, once the mounts are made. */
-int streams_swap_input(const struct plan *plan, struct input_swap *out, struct err *err);
+int streams_swap(const struct plan *plan, struct input_swap *out, struct err *err);
 /* Moves the caller's offset by what the command has read, as if they had shared it. */
 void streams_return_offset(const struct input_swap *swap);

@@ -120,6 +120,17 @@ def test_50_notices_are_listed(w, count):
     assert notices[50:] == ["further notices are left out"] * (count > 50) and "V49" in notices[49]
 
 
+def test_a_hidden_file_of_64_mib_can_be_standard_input(w):
+    w.sandbox(filesystem={"denyRead": ["~/input"]})
+    results = []
+    for size in 64 << 20, (64 << 20) + 1:
+        os.truncate(w.write("~/input"), size)
+        with w.path("~/input").open() as file:
+            results.append(w.run("wc -c", stdin=file))
+    assert results[0].stdout == f"{64 << 20}\n"
+    assert results[1].returncode == (125 if w.tier == "no-broker" else 0)
+
+
 def test_a_session_id_has_200_bytes(w):
     w.ok(":", "--session", "s" * 200)
     assert w.cordon("session", "stop", "s" * 200).returncode == 0

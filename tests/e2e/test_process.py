@@ -77,6 +77,12 @@ def test_h33_a_file_that_is_standard_input_can_only_be_read(w, name):
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("1\n2\n3\n", 0o644)
 
 
+def test_a_device_that_is_a_stream_cannot_be_changed(w):
+    with open(os.devnull, "r+") as null:  # it has this mode already
+        w.refused("chmod 666 /dev/stdin || chmod 666 /dev/stdout", stdin=null, stdout=null)
+        w.ok("cat; echo x; echo x > /dev/stdout", stdin=null, stdout=null)
+
+
 def test_h11_a_mount_outside_the_project_is_read_only_too(w):
     w.path("~/mounted").mkdir()
     w.path("mounted").mkdir()
