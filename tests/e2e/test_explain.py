@@ -68,6 +68,13 @@ def test_link_out_of_the_project_is_outside_it(w):
     assert w.query("explain", "cat here/notes")["permission"] == "allow"
 
 
+@pytest.mark.parametrize("body", ["cat passwd", "wc <passwd"])
+def test_read_deny_follows_a_function_to_its_call(w, body):
+    w.settings(user={"permissions": {"deny": ["Read(//etc/passwd)"]}})
+    assert w.query("explain", f"f() {{ {body}; }}; cd /etc; f")["permission"] == "deny"
+    assert w.query("explain", f"f() {{ {body}; }}; f")["permission"] == "allow"
+
+
 def test_ticket_has_a_line_for_each_field(w):
     file = w.write("~/extra.json", json.dumps({"sandbox": {"excludedCommands": ["docker *"]}}))
     env = {"SANDBOX_EXCLUSION_OWNER": "ops", "CLAUDE_SETTINGS": str(file),

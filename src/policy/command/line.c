@@ -78,7 +78,7 @@ static const struct dirs *anywhere(struct line *line, const struct dirs *start)
 static const struct dirs *add_part(struct line *line, const struct shell_node *node,
                                    const struct dirs *dirs)
 {
-    struct part part = { .node = node, .dirs = dirs };
+    struct part part = { .node = node, .dirs = dirs, .deferred = line->deferred };
     if (node->kind != SHELL_SIMPLE) {
         part.text = arena_strndup(line->arena, node->span.at, node->span.len);
         vec_push(line->arena, &line->parts, part);
@@ -117,6 +117,15 @@ static void widen_loop(struct line *line, size_t first_part, size_t first_redire
         line->redirects.items[i].dirs = dirs;
 }
 
+/* A function runs where it is called, and a `cd` in it moves the caller. */
+static void widen_deferred(struct line *line, const struct dirs *dirs)
+{
+    vec_each (part, &line->parts)
+        part->dirs = part->deferred ? dirs : part->dirs;
+    vec_each (placed, &line->redirects)
+        placed->dirs = placed->deferred ? dirs : placed->dirs;
+}
+
 /* Only an unbroken chain of && makes sure that a `cd` has happened. */
 static const struct dirs *walk(struct line *line, const struct shell_node *node,
                                const struct dirs *dirs)
@@ -125,7 +134,7 @@ static const struct dirs *walk(struct line *line, const struct shell_node *node,
     line->background |= node->link == LINK_BACKGROUND;
     line->negated |= node->negated;
     vec_each (redirect, &node->redirects)
-        vec_push(line->arena, &line->redirects, { redirect, dirs });
+        vec_push(line->arena, &line->redirects, { redirect, dirs, line->deferred });
 
     bool is_part = (node->kind == SHELL_SIMPLE && (node->words.len || node->redirects.len)) ||
                    node->kind == SHELL_TEST || node->kind == SHELL_ARITHMETIC;
@@ -133,13 +142,16 @@ static const struct dirs *walk(struct line *line, const struct shell_node *node,
     size_t moves = line->moves, parts = line->parts.len, redirects = line->redirects.len;
 
     const struct dirs *now = dirs, *last = dirs;
-    bool after_or = false;
+    bool after_or = false, was_deferred = line->deferred;
+    line->deferred |= node->kind == SHELL_FUNCTION;
     for (const struct shell_node *child = node->child; child; child = child->sibling) {
         last = walk(line, child, now);
         if (line->moves > moves)
             now = child->link == LINK_AND && !after_or ? last : anywhere(line, dirs);
         after_or = child->link == LINK_OR;
     }
+    if (line->moves == moves)
+        line->deferred = was_deferred;
     if (is_part || line->moves == moves)
         return after;
     if (node->kind == SHELL_FOR || node->kind == SHELL_WHILE)
@@ -158,5 +170,6 @@ struct line line_read(struct arena *arena, const struct policy *policy,
                          .anywhere = *dirs };
     if (!line.tree->too_large)
         walk(&line, line.tree->root, dirs);
+    widen_deferred(&line, anywhere(&line, dirs));
     return line;
 }

@@ -32,14 +32,16 @@ struct part {
     struct argv inner;   /* behind every wrapper; may be empty */
     /* Where each assignment, each wrapper and the command start in `all`. */
     size_t steps[STEPS_MAX], step_count;
-    bool fed;     /* xargs adds arguments that cannot be seen */
-    bool assigns; /* before the name, or through env */
+    bool fed;      /* xargs adds arguments that cannot be seen */
+    bool assigns;  /* before the name, or through env */
+    bool deferred; /* see struct line */
     const char *text;
 };
 
 struct placed_redirect {
     const struct shell_redirect *redirect;
     const struct dirs *dirs;
+    bool deferred;
 };
 
 struct line {
@@ -53,6 +55,7 @@ struct line {
     size_t moves;         /* how many `cd`s */
     unsigned kinds;       /* bit 1 << kind, for each kind of node */
     bool background, negated;
+    bool deferred; /* the walk is in a function, or past one that moves: order tells nothing */
 };
 
 static inline struct argv argv_from(struct argv argv, size_t first)

@@ -258,6 +258,16 @@ TEST(no_limit_hides_a_critical_removal)
            arena_printf(&arena, "%sa%s", evals, ends));
 }
 
+TEST(function_is_judged_wherever_it_may_be_called)
+{
+    struct policy policy = make_policy(true);
+    INSIDE(&policy, VERDICT_ASK, "f() { rm -r proj; }; cd ..; f",
+           "f() { cd /home/u; }; cd /srv/a && f && rm -r proj",
+           "f() { rm -r \"$D\"; }; D=$(pwd); f");
+    INSIDE(&policy, VERDICT_ALLOW, "f() { a; }; rm -r proj; cd ..",
+           "f() { rm -r \"$D\"; }; D=$(mktemp -d); f");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -277,6 +287,7 @@ int main(void)
         cmocka_unit_test(jq_is_read_only_without_the_environment_and_modules),
         cmocka_unit_test(cd_in_a_loop_moves_the_commands_above_it),
         cmocka_unit_test(no_limit_hides_a_critical_removal),
+        cmocka_unit_test(function_is_judged_wherever_it_may_be_called),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     arena_free(&arena);
