@@ -7,7 +7,7 @@
 enum {
     DIRS_MAX = 8,
     MOVES_MAX = 256, /* later `cd`s are not followed */
-    STEPS_MAX = 16,  /* with this many, a wrapper may have gone unrecorded */
+    STEPS_MAX = 16,  /* with this many, one may have gone unrecorded */
 };
 
 /* The directories that the shell may be in, given the `cd`s that may have run. */

@@ -101,15 +101,28 @@ static bool is_assignment(const struct shell_word *word, bool after_env)
            (after_env && strchr(word->value, '=') && !(word->flags & WORD_DYNAMIC));
 }
 
+/* Past the limit an assignment gives way, or else the last wrapper, so that the command itself
+ * always has a step. */
+static void add_step(struct part *part)
+{
+    size_t *steps = part->steps;
+    if (part->step_count == STEPS_MAX) {
+        size_t i = STEPS_MAX - 1;
+        while (i && !is_assignment(part->all.words[steps[i]], false))
+            i--;
+        if (i)
+            memmove(steps + i, steps + i + 1, (STEPS_MAX - 1 - i) * sizeof *steps);
+        part->step_count--;
+    }
+    steps[part->step_count++] = part->all.count - part->inner.count;
+}
+
 void part_strip(struct part *part)
 {
     bool for_allow = true, after_env = false;
     part->allowed = part->inner = part->all;
     while (part->inner.count) {
-        /* Past the limit the last slot is reused, so that the command itself always has one. */
-        part->step_count += part->step_count < STEPS_MAX;
-        part->steps[part->step_count - 1] = part->all.count - part->inner.count;
-
+        add_step(part);
         size_t len = 1;
         if (is_assignment(part->inner.words[0], after_env)) {
             for_allow &= is_safe_assignment(part->inner.words[0]);

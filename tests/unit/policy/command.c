@@ -139,7 +139,10 @@ TEST(deny_sees_through_spelling_and_nesting)
     INSIDE(&policy, VERDICT_ALLOW, "echo wget x", "cat <<'E'\n$(wget x)\nE", "command -v wget",
            "wgetx");
     add(&policy.commands.deny.bash, "command:*");
-    INSIDE(&policy, VERDICT_DENY, "command ls");
+    INSIDE(&policy, VERDICT_DENY, "command ls",
+           arena_printf(&arena, "%scommand nice ls", repeated("a=1 ", 40)),
+           arena_printf(&arena, "env %scommand ls", repeated("a=1 ", 40)),
+           arena_printf(&arena, "%swget x", repeated("nice ", 40)));
 }
 
 TEST(auto_allow_is_lost_only_where_a_rule_could_be_dodged)
