@@ -18,7 +18,9 @@ static bool find(const struct argument *argument, struct option_set set, bool ab
 
 bool option_in(const struct argument *argument, struct option_set set)
 {
-    return find(argument, set, true);
+    /* Options in their own right, not short for --slurpfile, --textconv and --exclude-from. */
+    bool whole = find(argument, (struct option_set){ NULL, "slurp text exclude" }, false);
+    return find(argument, set, !whole);
 }
 
 static void take_next_word(struct scanner *scanner, struct argument *out)

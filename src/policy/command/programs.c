@@ -56,7 +56,9 @@ static const struct program {
       { NULL, "files0-from random-source" },
       .unsafe = { "oT", "output compress-program temporary-directory" } },
     { "file", EFFECT_READS, PATHS, .unsafe = { "Cfm", "compile files-from magic-file" } },
-    { "tree", EFFECT_READS, PATHS_OR_HERE, { "ILP", NULL }, .unsafe = { "oR", NULL } },
+    /* Its letters take the next word and not the rest of their own, so -Lo holds -o. */
+    { "tree", EFFECT_READS, PATHS_OR_HERE, .files = { NULL, "gitfile infofile hintro houtro" },
+      .unsafe = { "oR", NULL } },
     { "date", EFFECT_READS, TEXT, { "dfr", "date file reference" }, { "fr", "file reference" },
       .unsafe = { "s", "set" }, .optional = "I" },
 
@@ -208,7 +210,8 @@ static struct usage docker_usage(const struct line *line, struct argv argv)
 static bool git_reads(struct argv argv)
 {
     const char *command = argv.words[0]->value, *first = argv.count > 1 ? argv.words[1]->value : "";
-    struct scanner scanner = { .argv = argv, .valued = { "GSe", NULL } };
+    /* In `grep -G` and `blame -e` the letter takes no value. */
+    struct scanner scanner = { .argv = argv, .valued = { text_is(command, "grep") ? "e" : "GS" } };
     if (may_have_option(scanner,
                         (struct option_set){ "O", "output ext-diff textconv open-files-in-pager" }))
         return false;
@@ -235,8 +238,11 @@ static struct usage git_usage(const struct line *line, struct argv argv)
         return usage;
     usage.effect = EFFECT_READS;
     const char *command = argv.words[0]->value;
-    struct option_set files = { text_among(command, "grep config") ? "f" : NULL,
-                                "file contents exclude-from ignore-revs-file" };
+    struct option_set files = { NULL, "file contents exclude-from ignore-revs-file" };
+    if (text_among(command, "grep config"))
+        files.letters = "f";
+    else if (text_among(command, "blame ls-files"))
+        files.letters = "SX";
     struct scanner scanner = { .argv = argv, .valued = files };
     for (struct argument argument; scanner_next(&scanner, &argument);)
         if (is_operand(&argument) ? text_is(command, "diff")

@@ -134,7 +134,7 @@ static const char *git_shape(struct argv argv)
     bool creates = git_creates(argv);
     /* Letters that take a message or a name, whose own letters are not options. */
     struct scanner scanner = { .argv = argv, .wary = true };
-    if (text_among(command, "commit tag merge stash"))
+    if (text_among(command, "commit tag merge stash") && !git_does(argv, "stash", "list show"))
         scanner.valued = (struct option_set){ "m", "message" };
     for (struct argument argument; scanner_next(&scanner, &argument);) {
         if (git_option_redirects(command, &argument))

@@ -271,6 +271,19 @@ TEST(function_is_judged_wherever_it_may_be_called)
            "f() { rm -r \"$D\"; }; D=$(mktemp -d); f");
 }
 
+TEST(option_is_read_as_its_own_program_reads_it)
+{
+    struct policy policy = make_policy(false);
+    INSIDE(&policy, VERDICT_ASK, "tree -Lo 1 out", "tree -H . --hintro=/etc/a", "git grep -GOa b",
+           "git grep -G -Oa b", "git blame -e --output=a b", "git blame -S /etc/a b",
+           "git ls-files -X /etc/a", "git diff --textc", "grep --exclude-f=/etc/a b");
+    INSIDE(&policy, VERDICT_ALLOW, "tree -L 2 -I out", "git log -SOpen", "git grep -e -O",
+           "jq --slurp . f", "git diff --text", "grep -r --exclude=*.{a,o} b .");
+    add(&policy.commands.excluded, "git *");
+    INSIDE(&policy, VERDICT_ASK, "git stash list -m --output=/a", "git stash show -m --output=/a");
+    ON_HOST(&policy, VERDICT_ASK, "git stash -m -c");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -291,6 +304,7 @@ int main(void)
         cmocka_unit_test(cd_in_a_loop_moves_the_commands_above_it),
         cmocka_unit_test(no_limit_hides_a_critical_removal),
         cmocka_unit_test(function_is_judged_wherever_it_may_be_called),
+        cmocka_unit_test(option_is_read_as_its_own_program_reads_it),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     arena_free(&arena);
