@@ -187,6 +187,7 @@ static void check_command(struct approval *approval, const struct part *part)
     if (rule && !approval->out->rule)
         approval->out->rule = &rule->origin;
     bool needs_none = approval->simple && !approval->shell_altered && !approval->out->is_retry &&
+                      !usage.hides_files &&
                       (usage.effect == EFFECT_READS || is_accepted_edit(line, &usage));
     if (rule || needs_none || runs_nothing(approval, part))
         return;

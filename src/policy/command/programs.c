@@ -112,23 +112,37 @@ static bool may_have_option(struct scanner scanner, struct option_set set)
     return has_option(scanner, set);
 }
 
+/* A pattern or an option's value may expand to several words, of which the rest are operands. */
+static void add_spill(const struct line *line, struct usage *usage, const struct argument *argument)
+{
+    const struct shell_word *word = argument->word;
+    usage->hides_files |= word->flags & WORD_SPLITS && word->flags & WORD_VARIABLE;
+    if (argument->value == word->value &&
+        (word->flags & WORD_BRACES || (word->flags & WORD_GLOB && strchr(word->value, '/'))))
+        add_file(line, usage, word, word->value);
+}
+
 static struct usage table_usage(const struct line *line, const struct program *program,
                                 struct argv argv)
 {
     const char *name = argv_name(argv);
-    struct usage usage = { program->effect, program->unsafe.letters != NULL, { 0 } };
+    struct usage usage = { .effect = program->effect,
+                           .has_unsafe_options = program->unsafe.letters != NULL };
     struct scanner scanner = { .argv = argv,
                                .valued = program->valued,
                                .optional = program->optional };
     bool wants_script =
         program->operands == SCRIPT_THEN_PATHS && !has_option(scanner, program->scripts);
-    bool known = !may_have_option(scanner, program->unsafe);
+    bool known = !may_have_option(scanner, program->unsafe), has_file = false;
 
     for (struct argument argument; scanner_next(&scanner, &argument);) {
         bool is_file = is_operand(&argument) ? !wants_script && program->operands != TEXT
                                              : option_in(&argument, program->files);
+        if (!is_file && program->operands != TEXT && !program->unsafe.letters)
+            add_spill(line, &usage, &argument);
         if (is_file && argument.value) {
             add_file(line, &usage, argument.word, argument.value);
+            has_file |= is_operand(&argument);
         } else if (option_in(&argument, program->scripts) ||
                    (is_operand(&argument) && wants_script)) {
             known &= is_plain_script(name, &argument);
@@ -145,7 +159,7 @@ static struct usage table_usage(const struct line *line, const struct program *p
             known &= !strpbrk(argument.word->value, "/*"); /* a backup in another place */
         }
     }
-    if (!usage.files.len && program->operands == PATHS_OR_HERE)
+    if (!has_file && program->operands == PATHS_OR_HERE)
         add_file(line, &usage, NULL, ".");
     if (!known)
         usage.effect = EFFECT_UNKNOWN;
@@ -163,7 +177,8 @@ bool find_acts(struct argv argv)
 
 static struct usage find_usage(const struct line *line, struct argv argv)
 {
-    struct usage usage = { find_acts(argv) ? EFFECT_UNKNOWN : EFFECT_READS, true, { 0 } };
+    struct usage usage = { .effect = find_acts(argv) ? EFFECT_UNKNOWN : EFFECT_READS,
+                           .has_unsafe_options = true };
     size_t i = 1;
     while (i < argv.count && (text_among(argv.words[i]->value, "-H -L -P --") ||
                               text_after(argv.words[i]->value, "-O")))
@@ -203,7 +218,8 @@ static struct usage docker_usage(const struct line *line, struct argv argv)
     struct scanner scanner = { .argv = argv, .valued = { "fn", "filter format" } };
     bool lists = argv.count > 1 && text_is(argv.words[1]->value, "ps") &&
                  !may_have_option(scanner, (struct option_set){ "Hc", "host context config" });
-    return (struct usage){ lists ? EFFECT_READS : EFFECT_UNKNOWN, true, { 0 } };
+    return (struct usage){ .effect = lists ? EFFECT_READS : EFFECT_UNKNOWN,
+                           .has_unsafe_options = true };
 }
 
 /* `argv` starts at the subcommand. */

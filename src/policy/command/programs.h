@@ -12,6 +12,7 @@ enum effect {
 struct usage {
     enum effect effect;
     bool has_unsafe_options; /* so an argument that cannot be seen could change the effect */
+    bool hides_files;        /* a variable in a pattern or a value may split into operands */
     struct targets files;
 };
 

@@ -284,6 +284,17 @@ TEST(option_is_read_as_its_own_program_reads_it)
     ON_HOST(&policy, VERDICT_ASK, "git stash -m -c");
 }
 
+TEST(pattern_or_value_cannot_expand_into_unchecked_files)
+{
+    struct policy policy = make_policy(false);
+    INSIDE(&policy, VERDICT_ASK, "grep {a,/etc/b}", "grep /etc/host*", "head -n {1,/etc/b}",
+           "X='a /etc/b'; grep $X");
+    INSIDE(&policy, VERDICT_ALLOW, "grep a.*b f", "grep '/etc/.*' f", "grep \"$X\" f",
+           "grep -r --include=*.{c,h} a .", "echo {a,/etc/b}");
+    add(&policy.commands.allow.bash, "grep $X");
+    INSIDE(&policy, VERDICT_ALLOW, "grep $X");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -305,6 +316,7 @@ int main(void)
         cmocka_unit_test(no_limit_hides_a_critical_removal),
         cmocka_unit_test(function_is_judged_wherever_it_may_be_called),
         cmocka_unit_test(option_is_read_as_its_own_program_reads_it),
+        cmocka_unit_test(pattern_or_value_cannot_expand_into_unchecked_files),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     arena_free(&arena);
