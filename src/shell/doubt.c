@@ -73,9 +73,14 @@ unsigned doubts_of_command(const struct shell_node *node)
     unsigned doubts = 0;
     for (; first < node->assignments; first++)
         doubts |= doubts_of_variable(words[first]->value);
-    while (first < count && (text_among(words[first]->value, "command builtin") ||
-                             (first > node->assignments && words[first]->value[0] == '-')))
-        first++;
+    for (; first < count && !(words[first]->flags & WORD_DYNAMIC); first++) {
+        bool is_option = first > node->assignments && words[first]->value[0] == '-';
+        if (!is_option && !text_among(words[first]->value, "command builtin"))
+            break;
+        /* `command -v` only looks its operands up. */
+        if (has_option(words[first], "vV"))
+            return doubts;
+    }
     if (first == count)
         return doubts;
 
