@@ -286,6 +286,6 @@ struct usage program_usage(const struct line *line, struct argv argv, const stru
 
     bool writes = usage.effect == EFFECT_EDITS;
     vec_each (file, &usage.files)
-        *file = (struct target){ file->word, file->text, dirs, !writes, writes, false };
+        *file = (struct target){ file->word, file->text, dirs, .reads = !writes, .writes = writes };
     return usage;
 }

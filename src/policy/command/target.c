@@ -107,7 +107,7 @@ struct targets targets_of_streams(const struct line *line)
         bool writes = kind == REDIRECT_OUTPUT || kind == REDIRECT_BOTH;
         if ((reads || writes) && !is_stream(word))
             vec_push(line->arena, &targets,
-                     { word, word->value, placed->dirs, reads, writes, true });
+                     { word, word->value, placed->dirs, reads, writes, true, true });
     }
     vec_each (part, &line->parts) {
         if (!text_is(argv_name(part->inner), "tee"))
@@ -116,7 +116,7 @@ struct targets targets_of_streams(const struct line *line)
         for (struct argument file; scanner_next(&scanner, &file);)
             if (is_operand(&file) && !is_stream(file.word))
                 vec_push(line->arena, &targets,
-                         { file.word, file.value, part->dirs, .writes = true });
+                         { file.word, file.value, part->dirs, .writes = true, .is_stream = true });
     }
     return targets;
 }
@@ -223,7 +223,7 @@ static const char *fixed_objection(const struct line *line, const struct target 
     if (target->reads && target->redirected && target->dirs->moved &&
         *spell_out(line, target->word, target->text) != '/')
         return "is a relative input after a `cd`";
-    if (target->writes && target->text[0] == '~')
+    if (target->writes && target->is_stream && target->text[0] == '~')
         return "is written through `~`";
     for (size_t i = 0; target->writes && i < locations->len; i++)
         if (is_guarded(line, locations->items[i].given) ||

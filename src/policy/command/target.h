@@ -9,6 +9,7 @@ struct target {
     const struct dirs *dirs;
     bool reads, writes;
     bool redirected;
+    bool is_stream; /* of a redirection or of `tee` */
 };
 
 struct targets VEC(struct target);

@@ -181,7 +181,8 @@ TEST(modes_move_the_default)
 {
     struct policy policy = make_policy(false);
     policy.mode = MODE_ACCEPT_EDITS;
-    INSIDE(&policy, VERDICT_ALLOW, "mkdir a && mv b a", "echo a >b");
+    INSIDE(&policy, VERDICT_ALLOW, "mkdir a && mv b a", "echo a >b", "touch ~/proj/a");
+    INSIDE(&policy, VERDICT_ASK, "touch ~/a", "touch ~b/proj/a", "echo a >~/proj/a");
     INSIDE(&policy, VERDICT_ASK, "touch ../a", "touch .git/a", "echo a >.envrc");
     policy.mode = MODE_DONT_ASK;
     INSIDE(&policy, VERDICT_DENY, "make");
