@@ -310,20 +310,23 @@ static const char *find_critical(struct removal removal, unsigned depth)
     if (!may_remove)
         return NULL;
 
-    /* In a function or a loop, an assignment further on may come first. */
-    vec_each (part, &line->parts) {
-        removal.dirs = part->dirs;
-        note_assignments(&removal, part);
-    }
     const char *found = NULL;
     for (size_t i = 0; !found && i < line->parts.len; i++) {
         const struct part *part = &line->parts.items[i];
         const char *script = script_of(line, part);
         removal.dirs = part->dirs;
+        note_assignments(&removal, part);
         if (text_among(argv_name(part->inner), "rm rmdir"))
             found = find_in_operands(&removal, part);
         else if (script)
             found = find_in_script(removal, script, depth);
+    }
+    /* In a function or a loop, an assignment further on may come first. */
+    vec_each (part, &line->parts) {
+        removal.dirs = part->dirs;
+        if (!found && removal.critical_variables.len &&
+            text_among(argv_name(part->inner), "rm rmdir"))
+            found = find_in_operands(&removal, part);
     }
     return found;
 }

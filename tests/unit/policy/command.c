@@ -269,7 +269,7 @@ TEST(function_is_judged_wherever_it_may_be_called)
     struct policy policy = make_policy(true);
     INSIDE(&policy, VERDICT_ASK, "f() { rm -r proj; }; cd ..; f",
            "f() { cd /home/u; }; cd /srv/a && f && rm -r proj",
-           "f() { rm -r \"$D\"; }; D=$(pwd); f");
+           "f() { rm -r \"$D\"; }; D=$(pwd); f", "rm -r \"$D/usr\"; D=$(pwd)");
     INSIDE(&policy, VERDICT_ALLOW, "f() { a; }; rm -r proj; cd ..",
            "f() { rm -r \"$D\"; }; D=$(mktemp -d); f");
 }
