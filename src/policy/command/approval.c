@@ -58,7 +58,7 @@ static struct approval start(const struct line *line, struct line_decision *out)
     approval.simple =
         !(line->kinds & obstacles) && !line->background && !(line->tree->doubts & DOUBT_VALUE);
     vec_each (part, &line->parts)
-        approval.simple &= !part_runs(part, "eval");
+        approval.simple &= !part_evals(part);
     approval.shell_altered = names_descriptor(line);
     for (const struct shell_node *node = line->tree->root; node; node = node->next)
         approval.shell_altered |= alters_shell(node);

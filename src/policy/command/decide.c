@@ -131,7 +131,7 @@ static bool could_hide_from_rules(const struct line *line)
 {
     bool hides = line->tree->error || line->tree->doubts & DOUBT_NAME;
     vec_each (part, &line->parts)
-        hides |= part_runs(part, "eval") || part->step_count == STEPS_MAX ||
+        hides |= part_evals(part) || part->step_count == STEPS_MAX ||
                  (part->inner.count && part->inner.words[0]->flags & WORD_DYNAMIC);
     return hides && (rules_have_pattern(&line->policy->commands.deny.bash) ||
                      rules_have_pattern(&line->policy->commands.ask.bash));

@@ -78,6 +78,8 @@ const char *line_quote(const struct line *line, const char *text);
 void part_strip(struct part *part);
 /* Whether one of the space-separated `names` is the command or a wrapper before it. */
 bool part_runs(const struct part *part, const char *names);
+/* Whether it is the builtin `eval`, and not a program of that name. */
+bool part_evals(const struct part *part);
 /* The script of `sh -c SCRIPT` and its like, or NULL. */
 const struct shell_word *part_script(const struct part *part);
 

@@ -141,10 +141,17 @@ void part_strip(struct part *part)
 
 bool part_runs(const struct part *part, const char *names)
 {
-    for (size_t i = 0; i < part->step_count; i++)
-        if (text_among(argv_name(argv_from(part->all, part->steps[i])), names))
+    for (size_t i = 0; i < part->step_count; i++) {
+        struct argv step = argv_from(part->all, part->steps[i]);
+        if (text_among(argv_name(step), names) && !is_assignment(step.words[0], false))
             return true;
+    }
     return false;
+}
+
+bool part_evals(const struct part *part)
+{
+    return part->inner.count && text_is(part->inner.words[0]->value, "eval");
 }
 
 const struct shell_word *part_script(const struct part *part)

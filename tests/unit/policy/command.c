@@ -154,7 +154,9 @@ TEST(auto_allow_is_lost_only_where_a_rule_could_be_dodged)
     INSIDE(&policy, VERDICT_ASK, "eval a", "$a x", "a &&", "git \"push\"", long_prefix);
     INSIDE(&policy, VERDICT_ALLOW, "CC=gcc make", "source .venv/bin/activate && pytest", "{ a; }",
            "for t in a b; do command -v \"$t\"; done");
-    INSIDE(&policy, VERDICT_ASK, "command -p $a", "command -$v", "command -v a; $b");
+    INSIDE(&policy, VERDICT_ASK, "command -p $a", "command -$v", "command -v a; $b",
+           "A=1 builtin 'eval' a");
+    INSIDE(&policy, VERDICT_ALLOW, "OUT=runs/eval make", "scripts/eval a");
 }
 
 TEST(bare_ask_spares_only_auto_allowed_lines)
