@@ -227,7 +227,8 @@ static bool git_reads(struct argv argv)
 {
     const char *command = argv.words[0]->value, *first = argv.count > 1 ? argv.words[1]->value : "";
     /* In `grep -G` and `blame -e` the letter takes no value. */
-    struct scanner scanner = { .argv = argv, .valued = { text_is(command, "grep") ? "e" : "GS" } };
+    struct scanner scanner = { .argv = argv,
+                               .valued = { text_is(command, "grep") ? "e" : "GS", NULL } };
     if (may_have_option(scanner,
                         (struct option_set){ "O", "output ext-diff textconv open-files-in-pager" }))
         return false;
