@@ -1,4 +1,4 @@
-"""Each limit of the settings, just below and just above, under a cap on memory and processor time."""
+"""Each limit of the settings, just below and above, under a cap on memory and processor time."""
 import json
 import resource
 
