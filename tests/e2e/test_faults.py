@@ -71,35 +71,37 @@ def test_an_io_error_on_a_denied_path_does_not_lift_the_deny(w, rule, call):
     assert outputs - {""} == {"ran\n"}
 
 
-def run_with_fault(w, path, fault, line="touch ran"):
-    return w.execute(["strace", "-fo/dev/null", f"-P{path}", f"-einject={fault}", CORDON,
-                      "--isolation", w.tier, "-c", line])
+def run_traced(w, line, *options):
+    return w.execute(["strace", "-fo/dev/null", *options, CORDON, "--isolation", w.tier,
+                      "-c", line])
 
 
 def test_a_read_deny_does_not_start_without_the_table_of_mounts(w):
-    result = run_with_fault(w, "/proc/self/mountinfo", "openat:error=EIO")
+    fault = "-P/proc/self/mountinfo", "-einject=openat:error=EIO"
+    result = run_traced(w, "touch ran", *fault)
     assert result.returncode == 125 and "read /proc/self/mountinfo" in result.stderr
     assert not w.exists("ran")
     w.sandbox()
-    run_with_fault(w, "/proc/self/mountinfo", "openat:error=EIO")
+    run_traced(w, "touch ran", *fault)
     assert w.exists("ran")
 
 
-def test_nothing_runs_if_cordon_mask_is_killed_half_way(w):
+@pytest.mark.parametrize("limit, runs", [(20000, False), (resource.RLIM_INFINITY, True)])
+def test_nothing_runs_if_cordon_mask_is_killed_half_way(w, limit, runs):
+    """It writes a copy of this file last, and SIGXFSZ ends it there or earlier."""
+    w.write("/etc/wgetrc", "#" * 30000)
     mask(w)
-    result = run_with_fault(w, "/etc/wgetrc", "openat:signal=KILL")  # read for the bundles
-    assert result.returncode == 125 and "cordon-mask ended before" in result.stderr
-    assert not w.exists("ran")
-    run_with_fault(w, "/etc/wgetrc", "openat:error=ENOENT")
-    assert w.exists("ran")
+    result = w.run("touch ran",
+                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+    assert w.exists("ran") == runs and ("cordon-mask ended before" in result.stderr) != runs
 
 
 @pytest.mark.needs("absent-names")
 def test_a_directory_that_cannot_be_listed_to_its_end_does_not_move(w):
-    w.write("a/key")
-    w.sandbox(filesystem={"denyWrite": ["./b/key"]})
-    assert run_with_fault(w, w.path("a"), "getdents64:error=EIO", "mv a b").returncode != 0
-    assert not w.exists("b") and w.ok("mv a c") == ""
+    w.write("a/file")
+    result = run_traced(w, "mv a b", "-einject=getdents64:error=EIO:when=2+")
+    assert "mv: cannot move 'a' to 'b': Input/output error" in result.stderr and not w.exists("b")
+    w.ok("mv a b")
 
 
 def family(pid):
