@@ -15,7 +15,10 @@ enum {
     STACK_SIZE = 256 * 1024,
     TICK_NS = 50 * 1000 * 1000,
     TICK_SIGNAL = SIGURG,
+    WAITERS_PER_TICK = 16,
 };
+
+_Static_assert(2 + WAITERS_MAX / WAITERS_PER_TICK < 1000000000 / TICK_NS, "under a second");
 
 struct waiter {
     struct call call;
@@ -39,9 +42,11 @@ static int keep_trying(const struct waiter *waiter)
     sigemptyset(&tick);
     sigaddset(&tick, TICK_SIGNAL);
     pthread_sigmask(SIG_UNBLOCK, &tick, NULL);
-    timer_settime(timer, 0, &(struct itimerspec){ { 0, TICK_NS }, { 0, TICK_NS } }, NULL);
-
     const struct call *call = &waiter->call;
+    /* Among many, each looks less often, or the looking would take a whole processor. */
+    struct timespec period = { 0, TICK_NS * (1L + call->broker->waiters / WAITERS_PER_TICK) };
+    timer_settime(timer, 0, &(struct itimerspec){ period, period }, NULL);
+
     int result;
     while ((result = waiter->wait.attempt(&waiter->wait)) == -EINTR && call_confirm(call) == 0)
         if (process_has_signal(call->broker->config.proc, call->tid)) {
