@@ -91,8 +91,11 @@ def test_nothing_runs_if_cordon_mask_is_killed_half_way(w, limit, runs):
     """It writes a copy of this file last, and SIGXFSZ ends it there or earlier."""
     w.write("/etc/wgetrc", "#" * 30000)
     mask(w)
-    result = w.run("touch ran",
-                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+
+    def prepare():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)  # which a helper must not inherit
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+    result = w.run("touch ran", preexec_fn=prepare)
     assert w.exists("ran") == runs and ("cordon-mask ended before" in result.stderr) != runs
 
 
