@@ -161,6 +161,14 @@ def test_resolvers_get_an_answer_by_udp_or_tcp(w):
     allow(w, "a.example.test")
     w.ok("RES_OPTIONS= getent ahosts a.example.test && "
          "RES_OPTIONS=use-vc getent ahosts a.example.test")
+
+
+def test_c_ares_gets_an_answer(w):
+    allow(w, "a.example.test")
+    knows_tcp = w.host("node=$(command -v node); "
+                       "grep -l use-vc $node $(ldd $node | grep -o '/.*libcares[^ ]*') || true")
+    if "private-loopback" in w.lost and not knows_tcp:
+        pytest.skip("private-loopback: an old c-ares cannot be told to use TCP")
     assert w.ok("""node -e 'dns.resolve4("a.example.test", (e, a) => console.log(e || a[0]))'""") \
         == "198.18.0.1\n"
 
