@@ -39,6 +39,14 @@ static void code_outcomes(struct codec *codec, void *value)
     code_vec(codec, outcomes, code_outcome);
 }
 
+bool masking_shapes_plan(const struct mask_rules *masks)
+{
+    vec_each (mask, masks)
+        if (mask->path || mask->extract || mask->jwt)
+            return true;
+    return false;
+}
+
 int masking_job_write(struct masking_job *job, struct err *err)
 {
     return codec_write(code_job, job, err);
@@ -50,9 +58,9 @@ int masking_job_read(struct arena *arena, int fd, struct masking_job *out, struc
     return codec_read(arena, fd, code_job, out, err);
 }
 
-int masking_outcomes_write(struct masking_outcomes *outcomes, struct err *err)
+int masking_outcomes_write(int fd, struct masking_outcomes *outcomes, struct err *err)
 {
-    return codec_write(code_outcomes, outcomes, err);
+    return codec_fill(fd, code_outcomes, outcomes, err);
 }
 
 int masking_outcomes_read(struct arena *arena, int fd, struct masking_outcomes *out,

@@ -6,7 +6,7 @@
 
 /* Written by cordon-mask into the job's directory, when TLS is terminated. */
 #define MASKING_BUNDLE "ca-bundle.pem"
-#define MASKING_JAVA_STORE "ca-bundle.jks"
+#define MASKING_JAVA_STORE "ca-bundle.p12"
 #define MASKING_WGETRC "wgetrc"
 
 enum {
@@ -32,9 +32,14 @@ struct masking_outcome {
 /* One for each of the job's masks. */
 struct masking_outcomes VEC(struct masking_outcome);
 
-/* The writers return a descriptor, or a negative errno. */
+/* False if every mask is of a whole variable. Those cannot stop a run or change its rules, so the
+ * sandbox is set up without waiting for them. */
+bool masking_shapes_plan(const struct mask_rules *masks);
+
+/* Returns a descriptor, or a negative errno. */
 int masking_job_write(struct masking_job *job, struct err *err);
 int masking_job_read(struct arena *arena, int fd, struct masking_job *out, struct err *err);
-int masking_outcomes_write(struct masking_outcomes *outcomes, struct err *err);
+/* `fd` is from codec_create. */
+int masking_outcomes_write(int fd, struct masking_outcomes *outcomes, struct err *err);
 int masking_outcomes_read(struct arena *arena, int fd, struct masking_outcomes *out,
                           struct err *err);

@@ -40,9 +40,9 @@ enum message_type {
     /* proxy -> supervisor */
     MSG_ASK, /* num: port. text: host */
 
-    /* supervisor -> cordon-mask, which answers with MSG_MASKED and then MSG_GO, or MSG_FAILED */
-    MSG_MASK,   /* fds: a file from masking_job_write */
-    MSG_MASKED, /* fds: files from masking_outcomes_write and vault_write */
+    /* supervisor -> cordon-mask, which ends with MSG_GO or MSG_FAILED */
+    MSG_MASK,   /* fds: a file from masking_job_write; empty ones for the outcomes and the vault */
+    MSG_MASKED, /* the outcomes are written. Only sent if they shape the plan */
 
     /* supervisor -> a command of a whole agent */
     MSG_BULLETIN, /* fds: a file with the denials so far */

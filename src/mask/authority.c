@@ -1,6 +1,7 @@
 #include "mask/authority.h"
 
 #include "base/fd.h"
+#include "mask/der.h"
 #include "mask/random.h"
 #include "wire/encoding.h"
 #include "wire/pem.h"
@@ -20,19 +21,7 @@ enum {
     PEM_BYTES_MAX = 1 << 20,
 };
 
-enum tag {
-    INTEGER = 0x02,
-    BIT_STRING = 0x03,
-    OCTET_STRING = 0x04,
-    UTF8_STRING = 0x0c,
-    UTC_TIME = 0x17,
-    GENERAL_TIME = 0x18,
-    SEQUENCE = 0x30,
-    SET = 0x31,
-    FIELD = 0xa0, /* plus its number */
-};
-
-/* The parts of the DER (X.690) that never vary. */
+/* The parts of the DER that never vary. */
 #define VERSION_3 "\xa0\x03\x02\x01\x02"
 #define ECDSA_WITH_SHA256 "\x30\x0a\x06\x08\x2a\x86\x48\xce\x3d\x04\x03\x02"
 #define P256 "\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07"
@@ -42,26 +31,6 @@ enum tag {
 #define IS_AN_AUTHORITY                                                                            \
     "\x30\x12\x06\x03\x55\x1d\x13\x01\x01\xff\x04\x08\x30\x06\x01\x01\xff\x02\x01\x00"
 #define SIGNS_CERTIFICATES "\x30\x0e\x06\x03\x55\x1d\x0f\x01\x01\xff\x04\x04\x03\x02\x01\x06"
-
-#define put(der, literal) buf_add(der, literal, sizeof(literal) - 1)
-
-/* Makes everything from `start` on the content of one value. */
-static void wrap(struct buf *der, size_t start, int tag)
-{
-    size_t len = der->len - start, extra = len < 0x80 ? 0 : len < 0x100 ? 1 : 2;
-    uint8_t head[] = { (uint8_t)tag, (uint8_t)(0x80 | extra), (uint8_t)(len >> 8), 0 };
-    head[1 + extra] = (uint8_t)len;
-    buf_add(der, head, 2 + extra);
-    memmove(der->data + start + 2 + extra, der->data + start, len);
-    memcpy(der->data + start, head, 2 + extra);
-}
-
-static void put_value(struct buf *der, int tag, const void *bytes, size_t len)
-{
-    size_t start = der->len;
-    buf_add(der, bytes, len);
-    wrap(der, start, tag);
-}
 
 static void put_number(struct buf *der, const mpz_t number, size_t len)
 {
@@ -73,7 +42,7 @@ static void put_integer(struct buf *der, const mpz_t number)
 {
     size_t start = der->len;
     put_number(der, number, nettle_mpz_sizeinbase_256_s(number));
-    wrap(der, start, INTEGER);
+    der_wrap(der, start, DER_INTEGER);
 }
 
 /* RFC 5280 wants two digits for the year until 2049. */
@@ -83,17 +52,17 @@ static void put_time(struct buf *der, time_t when)
     char text[32];
     size_t len = strftime(text, sizeof text, "%Y%m%d%H%M%SZ", gmtime_r(&when, &parts));
     size_t century = parts.tm_year < 150 ? 2 : 0;
-    put_value(der, century ? UTC_TIME : GENERAL_TIME, text + century, len - century);
+    der_put_value(der, century ? DER_UTC_TIME : DER_GENERAL_TIME, text + century, len - century);
 }
 
 static void put_name(struct buf *der, const char *name)
 {
     size_t start = der->len;
-    put(der, COMMON_NAME);
-    put_value(der, UTF8_STRING, name, strlen(name));
-    wrap(der, start, SEQUENCE);
-    wrap(der, start, SET);
-    wrap(der, start, SEQUENCE);
+    der_put(der, COMMON_NAME);
+    der_put_value(der, DER_UTF8_STRING, name, strlen(name));
+    der_wrap(der, start, DER_SEQUENCE);
+    der_wrap(der, start, DER_SET);
+    der_wrap(der, start, DER_SEQUENCE);
 }
 
 static void put_point(struct buf *der, const struct ecc_point *point)
@@ -102,25 +71,25 @@ static void put_point(struct buf *der, const struct ecc_point *point)
     mpz_t x, y;
     mpz_inits(x, y, NULL);
     ecc_point_get(point, x, y);
-    put(der, "\x00\x04"); /* no spare bits; uncompressed */
+    der_put(der, "\x00\x04"); /* no spare bits; uncompressed */
     put_number(der, x, NUMBER_BYTES);
     put_number(der, y, NUMBER_BYTES);
     mpz_clears(x, y, NULL);
-    wrap(der, start, BIT_STRING);
+    der_wrap(der, start, DER_BIT_STRING);
 }
 
 static void put_extensions(struct buf *der, const uint8_t *id, size_t id_len)
 {
     size_t start = der->len;
-    put(der, IS_AN_AUTHORITY SIGNS_CERTIFICATES);
+    der_put(der, IS_AN_AUTHORITY SIGNS_CERTIFICATES);
     size_t last = der->len;
-    put(der, KEY_IDENTIFIER);
+    der_put(der, KEY_IDENTIFIER);
     size_t value = der->len;
-    put_value(der, OCTET_STRING, id, id_len);
-    wrap(der, value, OCTET_STRING);
-    wrap(der, last, SEQUENCE);
-    wrap(der, start, SEQUENCE);
-    wrap(der, start, FIELD + 3);
+    der_put_value(der, DER_OCTET_STRING, id, id_len);
+    der_wrap(der, value, DER_OCTET_STRING);
+    der_wrap(der, last, DER_SEQUENCE);
+    der_wrap(der, start, DER_SEQUENCE);
+    der_wrap(der, start, DER_FIELD + 3);
 }
 
 static void put_contents(struct buf *der, const struct ecc_point *public)
@@ -132,21 +101,21 @@ static void put_contents(struct buf *der, const struct ecc_point *public)
     buf_puts(&name, "cordon throwaway authority ");
     hex_encode(&name, id, 4);
 
-    put(der, VERSION_3);
-    put_value(der, INTEGER, id, sizeof id);
-    put(der, ECDSA_WITH_SHA256);
+    der_put(der, VERSION_3);
+    der_put_value(der, DER_INTEGER, id, sizeof id);
+    der_put(der, ECDSA_WITH_SHA256);
     put_name(der, name.data);
     size_t start = der->len;
     put_time(der, time(NULL) - DAY);
     put_time(der, time(NULL) + (time_t)VALID_DAYS * DAY);
-    wrap(der, start, SEQUENCE);
+    der_wrap(der, start, DER_SEQUENCE);
     put_name(der, name.data);
     start = der->len;
-    put(der, KEY_ON_P256);
+    der_put(der, KEY_ON_P256);
     put_point(der, public);
-    wrap(der, start, SEQUENCE);
+    der_wrap(der, start, DER_SEQUENCE);
     put_extensions(der, id, sizeof id);
-    wrap(der, 0, SEQUENCE);
+    der_wrap(der, 0, DER_SEQUENCE);
 }
 
 static void draw(void *unused, size_t len, uint8_t *bytes)
@@ -166,14 +135,14 @@ static void sign(struct buf *der, const struct ecc_scalar *private)
     dsa_signature_init(&signature);
     ecdsa_sign(private, NULL, draw, sizeof digest, digest, &signature);
 
-    put(der, ECDSA_WITH_SHA256);
+    der_put(der, ECDSA_WITH_SHA256);
     size_t start = der->len;
-    put(der, "\x00");
+    der_put(der, "\x00");
     put_integer(der, signature.r);
     put_integer(der, signature.s);
-    wrap(der, start + 1, SEQUENCE);
-    wrap(der, start, BIT_STRING);
-    wrap(der, 0, SEQUENCE);
+    der_wrap(der, start + 1, DER_SEQUENCE);
+    der_wrap(der, start, DER_BIT_STRING);
+    der_wrap(der, 0, DER_SEQUENCE);
     dsa_signature_clear(&signature);
 }
 
@@ -184,16 +153,16 @@ static void put_key(struct buf *der, const struct ecc_scalar *private,
     mpz_t number;
     mpz_init(number);
     ecc_scalar_get(private, number);
-    put(der, "\x02\x01\x01");
+    der_put(der, "\x02\x01\x01");
     size_t start = der->len;
     put_number(der, number, NUMBER_BYTES);
     mpz_clear(number);
-    wrap(der, start, OCTET_STRING);
-    put_value(der, FIELD, P256, sizeof P256 - 1);
+    der_wrap(der, start, DER_OCTET_STRING);
+    der_put_value(der, DER_FIELD, P256, sizeof P256 - 1);
     start = der->len;
     put_point(der, public);
-    wrap(der, start, FIELD + 1);
-    wrap(der, 0, SEQUENCE);
+    der_wrap(der, start, DER_FIELD + 1);
+    der_wrap(der, 0, DER_SEQUENCE);
 }
 
 static const char *armour(struct arena *arena, const char *label, const struct buf *der)

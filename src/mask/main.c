@@ -1,9 +1,7 @@
-/* cordon-mask: reads the real credentials and makes their stand-ins, before the sandbox starts.
+/* cordon-mask: reads the real credentials and makes their stand-ins, before the command starts.
  *
  * Trust: a program of its own, so that no secret passes through the memory of the supervisor,
  * which the sandbox's first process inherits. It reads only what trusted settings name. */
-#include "base/fd.h"
-#include "ipc/codec.h"
 #include "ipc/message.h"
 #include "mask/authority.h"
 #include "mask/bundle.h"
@@ -13,7 +11,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-static int carry_out(struct arena *arena, const struct masking_job *job, struct err *err)
+static int carry_out(struct arena *arena, const struct masking_job *job, int shown, int hidden,
+                     struct err *err)
 {
     struct vault vault = { 0 };
     struct masking_outcomes outcomes = { 0 };
@@ -23,12 +22,10 @@ static int carry_out(struct arena *arena, const struct masking_job *job, struct 
             return err_result(err);
         vec_push(arena, &outcomes, outcome);
     }
-    AUTO_FD int shown = masking_outcomes_write(&outcomes, err);
-    AUTO_FD int hidden = shown < 0 ? -1 : codec_create(err);
-    if (hidden < 0)
+    if (masking_outcomes_write(shown, &outcomes, err) < 0)
         return err_result(err);
-    message_send(HELPER_CHANNEL_FD,
-                 &(struct message){ MSG_MASKED, .fds = { shown, hidden }, .fd_count = 2 });
+    if (masking_shapes_plan(&job->masks))
+        message_send(HELPER_CHANNEL_FD, &(struct message){ .type = MSG_MASKED });
     /* The sandbox is set up meanwhile, and the command waits for MSG_GO. */
     if (job->tls.terminate && (authority_prepare(arena, &job->tls, &vault, err) < 0 ||
                                bundle_write(job, vault.ca_cert, err) < 0))
@@ -48,7 +45,7 @@ int main(void)
     int received = message_receive(HELPER_CHANNEL_FD, &message, &space);
     if (received == 0) /* cordon has given up, and says why */
         return EXIT_CANNOT_START;
-    if (received < 0 || message.type != MSG_MASK) {
+    if (received < 0 || message.type != MSG_MASK || message.fd_count != 3) {
         fputs("cordon-mask: cordon starts this program itself\n", stderr);
         return EXIT_CANNOT_START;
     }
@@ -56,7 +53,7 @@ int main(void)
     struct masking_job job;
     struct err err = { 0 };
     if (masking_job_read(&arena, message.fds[0], &job, &err) == 0 &&
-        carry_out(&arena, &job, &err) == 0)
+        carry_out(&arena, &job, message.fds[1], message.fds[2], &err) == 0)
         return 0;
     message_send(HELPER_CHANNEL_FD, &(struct message){ MSG_FAILED, .num = { (uint64_t)err.code },
                                                        .text = { err.text } });

@@ -93,7 +93,7 @@ static void execute(struct command *command)
     if (plan_has(plan, TRAIT_HOST_VIEW) && plan_has(plan, TRAIT_READS) && program[0] != '/' &&
         strchr(program, '/'))
         program = arena_printf(plan->arena, "%s/%s", plan->cwd, program);
-    execvpe(program, (char *const *)plan->argv, (char *const *)plan->env.items);
+    execvpe(program, (char *const *)plan->argv, (char *const *)command->env.items);
     command->status = errno == ENOENT || errno == ENOTDIR ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
     err_format_errno(&command->err, "%s", plan->program);
 }

@@ -8,6 +8,7 @@
 
 struct command {
     const struct plan *plan;
+    struct strings env;    /* the plan's, and the masked variables */
     struct broker *broker; /* NULL without one */
     int terminal;          /* its side of the pseudo-terminal, or -1 */
     mode_t umask;

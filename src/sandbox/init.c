@@ -50,10 +50,14 @@ static int leave_supervisor(struct init *init, struct err *err)
     for (int stream = 0; links->streams && stream <= STDERR_FILENO; stream++)
         if (dup2(links->streams[stream], stream) < 0)
             return err_sys(err, "set up descriptor %d", stream);
-    const int kept[] = { links->supervisor,  links->proxy,
-                         links->lock,        links->host_root,
-                         links->own_sockets, links->null_fd ? links->null_fd : -1,
-                         init->plan->masker };
+    const int kept[] = { links->supervisor,
+                         links->proxy,
+                         links->lock,
+                         links->host_root,
+                         links->own_sockets,
+                         links->null_fd ? links->null_fd : -1,
+                         init->plan->masks->channel,
+                         init->plan->masks->outcomes };
     if (fd_close_others(kept, COUNT(kept)) < 0)
         return err_sys(err, "close the caller's descriptors");
     /* The end of process 1 ends them all. Any other init stays, to end them itself. If the
@@ -180,9 +184,9 @@ static int lend_sockets(struct init *init, struct err *err)
     return netns_lend_sockets(&init->network, err);
 }
 
-static int await_bundles(struct init *init, struct err *err)
+static int finish_masks(struct init *init, struct err *err)
 {
-    return mask_link_await(init->plan, err);
+    return mask_link_finish(init->plan->masks, &init->command.env, err);
 }
 
 static const struct step {
@@ -207,7 +211,7 @@ static const struct step {
     { apply_landlock, false, LACK_BROKER },
     { start_broker, false, 0 },
     { lend_sockets, true, 0 },
-    { await_bundles, false, 0 },
+    { finish_masks, false, 0 },
 };
 
 _Noreturn static void fail(const struct init *init, const struct err *err, int status,
@@ -222,7 +226,7 @@ _Noreturn static void fail(const struct init *init, const struct err *err, int s
 
 void init_main(const struct plan *plan, const struct init_links *links)
 {
-    struct init init = { plan, links, .command = { plan, .terminal = -1 } };
+    struct init init = { plan, links, .command = { plan, plan->env, .terminal = -1 } };
     struct command *command = &init.command;
     struct err err;
     for (const struct step *step = steps; step < steps + COUNT(steps); step++)

@@ -1,5 +1,5 @@
-/* mask_link: the supervisor's side of masking. Has cordon-mask make the stand-ins and the
- * authority, and puts them into the plan.
+/* mask_link: the sandbox's side of masking. Has cordon-mask make the stand-ins and the
+ * authority, and puts them into the plan and the command's environment.
  *
  * Trust: every masked credential starts out denied, so whatever is not done here stays denied. */
 #pragma once
@@ -12,6 +12,7 @@ struct mask_link {
     struct policy policy;           /* the request's, with the stand-ins for files */
     struct strings variables;       /* NAME=VALUE, in place of the caller's */
     struct sandbox_request request; /* the caller's, under `policy` */
+    int outcomes;                   /* the file for them, until it has been read; or -1 */
     int vault;                      /* for the proxy; or -1 */
     int channel;                    /* to cordon-mask; or -1 */
     pid_t pid; /* of cordon-mask, which is left to end while the sandbox starts */
@@ -27,6 +28,8 @@ int mask_link_start(struct mask_link *link, const struct sandbox_request *reques
 void mask_link_end(struct mask_link *link);
 
 /* Completes a plan that was made from link->request. */
-void mask_link_plan(const struct mask_link *link, struct plan *plan);
-/* In init, before the command starts: waits until cordon-mask has written the bundles. */
-int mask_link_await(const struct plan *plan, struct err *err);
+void mask_link_plan(struct mask_link *link, struct plan *plan);
+/* In init, before the command starts: waits until cordon-mask is done, and sets the variables. */
+int mask_link_finish(struct mask_link *link, struct strings *env, struct err *err);
+/* After the run: reports on the masks that the plan did not wait for. */
+void mask_link_tell(struct mask_link *link, struct report *report);

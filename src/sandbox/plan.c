@@ -166,7 +166,6 @@ int plan_make(struct arena *arena, const struct sandbox_request *request, enum t
         .argv = request->argv,
         .cwd = arena_strdup(arena, cwd),
         .vault = -1,
-        .masker = -1,
     };
     /* Landlock forbids every mount, and the mounts alone can do without it. */
     if (tier == TIER_NO_BROKER && request->policy->user_namespaces)

@@ -45,8 +45,8 @@ struct plan {
     const char *const *argv;
     struct strings env;
     const char *cwd;
-    int vault;  /* the real credentials, for the proxy; or -1 */
-    int masker; /* see mask_link_await; or -1 */
+    int vault;               /* the real credentials, for the proxy; or -1 */
+    struct mask_link *masks; /* for init to finish */
 
     struct strings roots;                 /* exist; every writable path is below one of them */
     struct strings devices;               /* granted beyond the basic ones */

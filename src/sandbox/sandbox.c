@@ -32,7 +32,7 @@ static enum tier best_tier(const struct sandbox_request *request, unsigned lacks
 }
 
 /* Returns the status, or a negative errno and perhaps what the host lacks. */
-static int attempt(const struct mask_link *masks, enum tier tier, unsigned *lacks,
+static int attempt(struct mask_link *masks, enum tier tier, unsigned *lacks,
                    struct confinement *confinement, struct report *report, struct err *err)
 {
     const struct sandbox_request *request = &masks->request;
@@ -53,6 +53,7 @@ static int attempt(const struct mask_link *masks, enum tier tier, unsigned *lack
     }
     if (result < 0)
         text_warn("%s", err->text);
+    mask_link_tell(masks, report);
     if (request->tells_tier)
         shortfall_tell(&plan, report);
     *confinement = plan_confinement(&plan);

@@ -128,6 +128,15 @@ def test_a_mask_that_cannot_be_carried_out_is_a_deny(w, content, fields, cause):
     assert result.stdout == "" and "denied, not masked" in result.stderr and cause in result.stderr
 
 
+def test_a_variable_that_is_not_text_is_denied(w):
+    mask(w)
+    result = w.run("echo ${TOK-unset}", env={"TOK": os.fsdecode(b"\xff") + SECRET})
+    assert result.stdout == "unset\n"
+    assert "TOK is denied, not masked: it is not UTF-8" in result.stderr
+    result = w.run("echo ${TOK-unset}", env={"TOK": "é" + SECRET})
+    assert re.match(STAND_IN, result.stdout) and result.stderr == ""
+
+
 def test_a_deny_beats_a_mask(w):
     mask(w)
     w.settings(project={"sandbox": {"credentials": {"envVars": ["TOK"]}}})

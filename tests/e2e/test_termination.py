@@ -41,6 +41,15 @@ def test_clients_trust_it_with_no_flag(w, net, line):
     assert server.requests[0].headers["X-Key"] == SECRET
 
 
+@pytest.mark.skipif(not shutil.which("keytool"), reason="no JDK")
+def test_java_gets_every_root_whatever_its_password(w):
+    mask(w)
+    bundled, listed = w.ok("""grep -c BEGIN "$SSL_CERT_FILE"
+        keytool -list -storepass anything -keystore "${JAVA_TOOL_OPTIONS##*trustStore=}" |
+            grep -c trustedCertEntry""").split()
+    assert int(listed) == int(bundled) > 1
+
+
 def test_f37_git_pushes_with_a_masked_password(w, net):
     w.git_init()
     w.write("big", os.urandom(2 << 20))  # past git's buffer, so it goes in chunks

@@ -12,8 +12,8 @@ static int make_file(const uint8_t *data, size_t size)
 {
     struct err err;
     struct masking_outcomes none = { 0 };
-    int fd = masking_outcomes_write(&none, &err);
-    CHECK(fd >= 0);
+    int fd = codec_create(&err);
+    CHECK(masking_outcomes_write(fd, &none, &err) == 0);
     off_t header = lseek(fd, 0, SEEK_END) - (off_t)sizeof none.len;
     CHECK(ftruncate(fd, header) == 0 && pwrite(fd, data, size, header) == (ssize_t)size);
     return fd;
@@ -26,7 +26,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct err err;
     struct masking_outcomes outcomes = { 0 };
     if (lseek(fd, 0, SEEK_SET) == 0 && masking_outcomes_read(&arena, fd, &outcomes, &err) == 0) {
-        AUTO_FD int again = masking_outcomes_write(&outcomes, &err);
+        AUTO_FD int again = codec_create(&err);
+        CHECK(masking_outcomes_write(again, &outcomes, &err) == 0);
         struct masking_outcomes second = { 0 };
         CHECK(masking_outcomes_read(&arena, again, &second, &err) == 0 &&
               second.len == outcomes.len);
