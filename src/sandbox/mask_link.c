@@ -178,6 +178,7 @@ static bool takes_mount(const struct mask_link *link, const struct plan *plan, c
 void mask_link_plan(struct mask_link *link, struct plan *plan)
 {
     plan->vault = link->vault;
+    plan->trust_dir = link->trust.path;
     plan->masks = link;
     vec_each (file, &link->policy.credentials.stand_ins) {
         if (takes_mount(link, plan, file->path))

@@ -116,13 +116,20 @@ static int make_read_only(const struct plan *plan, struct copies *roots, struct 
     return 0;
 }
 
+/* With the temp directory in /dev/shm, the sandbox's own /dev would cover them. */
+static int copy_bundles(const struct plan *plan, struct copies *copies, struct err *err)
+{
+    bool covered = plan->trust_dir && path_below(plan->trust_dir, "/dev/shm");
+    return covered ? take_copy(plan, copies, plan->trust_dir, err) : 0;
+}
+
 int mounts_build(const struct plan *plan, struct err *err)
 {
     struct copies devices = { 0 }, roots = { 0 };
     if (copy_devices(plan, &devices, err) < 0 ||
         mount_restrict(AT_FDCWD, "/", MOUNT_ATTR_NODEV, err) < 0 ||
-        make_read_only(plan, &roots, err) < 0 || masks_pin(plan, err) < 0 ||
-        build_dev(plan, &devices, err) < 0)
+        make_read_only(plan, &roots, err) < 0 || copy_bundles(plan, &roots, err) < 0 ||
+        masks_pin(plan, err) < 0 || build_dev(plan, &devices, err) < 0)
         return err_result(err);
     vec_each (root, &roots)
         if (attach_copy(root, err) < 0)

@@ -46,6 +46,7 @@ struct plan {
     struct strings env;
     const char *cwd;
     int vault;               /* the real credentials, for the proxy; or -1 */
+    const char *trust_dir;   /* the bundles of a run that terminates TLS; or NULL */
     struct mask_link *masks; /* for init to finish */
 
     struct strings roots;                 /* exist; every writable path is below one of them */

@@ -6,6 +6,7 @@ import shutil
 import threading
 from pathlib import Path
 
+import namespaces
 import pytest
 from hosts import CA, SECRET, WEB, allow, echo, mask, python, targets
 
@@ -48,6 +49,19 @@ def test_java_gets_every_root_whatever_its_password(w):
         keytool -list -storepass anything -keystore "${JAVA_TOOL_OPTIONS##*trustStore=}" |
             grep -c trustedCertEntry""").split()
     assert int(listed) == int(bundled) > 1
+
+
+def test_the_bundle_is_there_with_the_temp_directory_in_dev_shm(w, net):
+    server = net.https()
+    mask(w)
+    namespaces.mount("tmpfs", "/dev/shm", "tmpfs")
+    try:
+        w.env["CLAUDE_CODE_TMPDIR"] = "/dev/shm"
+        bundle = w.ok(f'curl -fsS -o /dev/null -H "X-Key: $TOK" {URL} && echo $SSL_CERT_FILE')
+        w.refused('chmod 600 "$SSL_CERT_FILE"')
+    finally:
+        namespaces.unmount("/dev/shm")
+    assert bundle.startswith("/dev/shm/") and server.requests[0].headers["X-Key"] == SECRET
 
 
 def test_f37_git_pushes_with_a_masked_password(w, net):
