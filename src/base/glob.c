@@ -77,6 +77,8 @@ bool glob_match_name(const char *pattern, const char *name, size_t len, bool fol
     while (name < end) {
         if (*pattern == '*') {
             after_star = ++pattern;
+            if (!*pattern)
+                return true;
             resume = name;
         } else if (!*pattern ||
                    !take_one(&pattern, take(&name, (size_t)(end - name), fold), fold)) {
@@ -88,7 +90,9 @@ bool glob_match_name(const char *pattern, const char *name, size_t len, bool fol
             pattern = after_star;
         }
     }
-    return !pattern[strspn(pattern, "*")];
+    while (*pattern == '*')
+        pattern++;
+    return !*pattern;
 }
 
 /* A `**` may stand for nothing. */

@@ -18,7 +18,7 @@ static glob_state run(const struct glob *glob, const char *rest, bool fold, cons
     glob_state state = glob_start(glob);
     *matched = glob_matched(glob, state) ? rest : NULL;
     while (state && rest[0] && rest[1]) {
-        size_t len = strcspn(rest + 1, "/");
+        size_t len = (size_t)(strchrnul(rest + 1, '/') - (rest + 1));
         state = glob_step(glob, state, rest + 1, len, fold);
         rest += len + 1;
         if (glob_matched(glob, state))
