@@ -3,7 +3,6 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "sandbox/filter.h"
 #include "sandbox/landlock.h"
 #include "sandbox/privileges.h"
 #include "sandbox/terminal.h"
@@ -46,7 +45,7 @@ static int reset_process(struct command *command, struct err *err)
 static int drop_privileges(struct command *command, struct err *err)
 {
     (void)command;
-    return privileges_drop_rest(err);
+    return privileges_drop(false, err);
 }
 
 /* Until the exec this process holds the listener too, so a trapped exec would outwait init. */
@@ -64,9 +63,7 @@ static int apply_landlock(struct command *command, struct err *err)
 
 static int load_seccomp(struct command *command, struct err *err)
 {
-    struct bpf_program program;
-    filter_build(command->plan->traits, &program);
-    int listener = filter_load(&program, command->plan->traits, err);
+    int listener = filter_load(&command->filter, command->plan->traits, err);
     if (listener >= 0 && command->broker)
         broker_attach(command->broker, listener);
     return listener;

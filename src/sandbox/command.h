@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "sandbox/filter.h"
 #include "sandbox/plan.h"
 
 #include <sys/types.h>
@@ -13,6 +14,7 @@ struct command {
     int terminal;          /* its side of the pseudo-terminal, or -1 */
     mode_t umask;
     pid_t init;
+    struct bpf_program filter;
 
     /* If it did not start: */
     int status; /* the exit status that says so */

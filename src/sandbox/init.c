@@ -133,13 +133,22 @@ static int make_terminal(struct init *init, struct err *err)
     return 0;
 }
 
+static int limit_privileges(struct init *init, struct err *err)
+{
+    init->proc = open("/proc", O_PATH | O_CLOEXEC);
+    return init->proc < 0 ? err_sys(err, "open /proc") : privileges_limit(err);
+}
+
 static int drop_privileges(struct init *init, struct err *err)
 {
-    const struct plan *plan = init->plan;
-    init->proc = open("/proc", O_PATH | O_CLOEXEC);
-    if (init->proc < 0)
-        return err_sys(err, "open /proc");
-    return privileges_drop(plan->tier == TIER_FULL, err);
+    return privileges_drop(init->plan->tier == TIER_FULL, err);
+}
+
+static int build_filter(struct init *init, struct err *err)
+{
+    (void)err;
+    filter_build(init->plan->traits, &init->command.filter);
+    return 0;
 }
 
 static int apply_landlock(struct init *init, struct err *err)
@@ -203,12 +212,15 @@ static const struct step {
     { build_mounts, true, 0 },
     { swap_streams, false, 0 },
     { make_terminal, false, 0 },
+    /* These two and drop_privileges bind only the calling thread, and those that it starts. */
+    { limit_privileges, false, 0 },
+    { apply_landlock, false, LACK_BROKER },
+    { build_filter, false, 0 },
+    /* As late as can be: until here another thread is making the network. */
     { enter_network, true, LACK_NAMESPACES },
     { send_sockets, false, 0 },
     { redirect, true, LACK_REDIRECT },
-    /* These two bind only the calling thread, so they come before the broker's is started. */
     { drop_privileges, false, 0 },
-    { apply_landlock, false, LACK_BROKER },
     { start_broker, false, 0 },
     { lend_sockets, true, 0 },
     { finish_masks, false, 0 },

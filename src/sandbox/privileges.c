@@ -53,24 +53,20 @@ int privileges_map_ids(pid_t child, struct err *err)
     return 0;
 }
 
-static int keep_only(uint32_t capabilities, struct err *err)
-{
-    struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
-    struct __user_cap_data_struct sets[2] = { { capabilities, capabilities, 0 } };
-    return syscall(SYS_capset, &header, sets) < 0 ? err_sys(err, "drop capabilities") : 0;
-}
-
-int privileges_drop(bool keep_ptrace, struct err *err)
+int privileges_limit(struct err *err)
 {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return err_sys(err, "set no_new_privs");
     /* An ordinary user outside a namespace may not do this, and no_new_privs is enough. */
     for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
         capability++;
-    return keep_only(keep_ptrace ? 1U << CAP_SYS_PTRACE : 0, err);
+    return 0;
 }
 
-int privileges_drop_rest(struct err *err)
+int privileges_drop(bool keep_ptrace, struct err *err)
 {
-    return keep_only(0, err);
+    uint32_t kept = keep_ptrace ? 1U << CAP_SYS_PTRACE : 0;
+    struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+    struct __user_cap_data_struct sets[2] = { { kept, kept, 0 } };
+    return syscall(SYS_capset, &header, sets) < 0 ? err_sys(err, "drop capabilities") : 0;
 }
