@@ -116,10 +116,13 @@ bool address_in_range(const struct address *address, const struct address_range 
     return rest == 0 || (address->bytes[whole] ^ range->first.bytes[whole]) >> (8 - rest) == 0;
 }
 
+/* Each connection is held against the tables below, so a range of the other family is not parsed.
+ * None of their IPv6 ranges covers the mapped addresses. */
 static bool within(const struct address *address, const char *text)
 {
     struct address_range range;
-    return address_range_parse(text, &range) && address_in_range(address, &range);
+    return address_is_v4(address) == !strchr(text, ':') && address_range_parse(text, &range) &&
+           address_in_range(address, &range);
 }
 
 struct address address_unwrap(const struct address *address)
