@@ -3,5 +3,5 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 add_executable(decide decide.c)
 target_link_libraries(decide PRIVATE cordon_policy)
 
-add_executable(floor floor.c)
+add_executable(floor floor/main.c floor/brokers.c floor/relay.c floor/start.c)
 target_link_libraries(floor PRIVATE cordon_sandbox)

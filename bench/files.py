@@ -70,8 +70,8 @@ class Bench:
             sys.exit(f"failed: {argv}")
         return taken
 
-    def compare(self, name: str, rounds: int, runs: dict[str, tuple[Argv, str]], most: float,
-                pause: float = 0) -> None:
+    def compare(self, name: str, rounds: int, runs: dict[str, tuple[Argv, str]],
+                most: float | None, pause: float = 0) -> None:
         """The first of `runs` is the yardstick, and the second is held to `most` times it."""
         times: dict[str, list[float]] = {each: [] for each in runs}
         order = list(runs)
@@ -86,16 +86,23 @@ class Bench:
         for index, (each, median) in enumerate(medians.items()):
             low, _, high = statistics.quantiles(times[each])
             ratio = median / next(iter(medians.values()))
-            missed = index == 1 and ratio > most
+            target = most if index == 1 else None
+            missed = target is not None and ratio > target
             self.missed |= missed
             print(f"  {each:24}{median:9.2f} ms ±{(high - low) / 2:7.2f}{ratio:8.2f}x",
-                  f"target {most}" * (index == 1), "MISSED" * missed, flush=True)
+                  f"target {target}" if target else "", "MISSED" * missed, flush=True)
 
-    def work(self, name: str, line: str, place: str, rounds: int, most: float) -> None:
-        argvs = {"bare": ["bash", "-c", line], "cordon": self.cordon(line),
-                 "no-namespaces": self.cordon(line, "--isolation", "no-namespaces"),
-                 "empty broker": self.floor("traps", line), **self.rivals(line)}
-        self.compare(name, rounds, {each: (argv, place) for each, argv in argvs.items()}, most)
+    def work(self, name: str, line: str, place: str, rounds: int, most: float,
+             *floors: str) -> None:
+        """The slow contenders run apart, so that the close ones can have more rounds."""
+        close = {"cordon": self.cordon(line), **{kind: self.floor(kind, line) for kind in floors}}
+        slow = {"no-namespaces": self.cordon(line, "--isolation", "no-namespaces"),
+                **self.rivals(line)}
+        for title, count, argvs, target in ((name, rounds, close, most),
+                                            (f"{name}, others", 7, slow, None)):
+            argvs = {"bare": ["bash", "-c", line], **argvs}
+            self.compare(title, count, {each: (argv, place) for each, argv in argvs.items()},
+                         target)
 
     def limit(self, name: str, figure: float, most: float) -> None:
         self.missed |= figure > most
@@ -106,7 +113,8 @@ def start(bench: Bench) -> None:
     argvs = {"bubblewrap": BWRAP, "cordon": bench.cordon("true"),
              **{tier: bench.cordon("true", "--isolation", tier)
                 for tier in ("no-namespaces", "no-broker")},
-             "bare": ["bash", "-c", "true"], "empty namespaces": bench.floor("namespaces", "true"),
+             "bare": ["bash", "-c", "true"], "empty program": ["true"],
+             **{kind: bench.floor(kind, "true") for kind in ("empty-namespaces", "guards")},
              "settings alone": [bench.cordon("")[0], "why", "--settings", json.dumps(rules()),
                                 "env", "NAME"]}
     bench.compare("start", 300, {name: (argv, "empty") for name, argv in argvs.items()}, 0.7, 0.02)
@@ -137,21 +145,23 @@ def large(bench: Bench) -> None:
 
 
 def unpack(bench: Bench) -> None:
-    bench.work("unpack and delete /usr/include", workloads.unpack(bench.home), "empty", 9, 1.3)
+    bench.work("unpack and delete /usr/include", workloads.unpack(bench.home), "empty", 15, 1.3,
+               "empty-broker", "blind-broker")
 
 
 def build(bench: Bench) -> None:
     workloads.sources(bench.home)
-    bench.work("compile", "cc -O2 -c large.c", "sources", 9, 1.05)
-    bench.work("make -j", "make -sB -j8", "sources", 9, 1.05)
+    bench.work("compile", "cc -O2 -c large.c", "sources", 31, 1.05)
+    bench.work("make -j", "make -sB -j8", "sources", 31, 1.05)
 
 
 def search(bench: Bench) -> None:
-    bench.work("search", "! grep -r no-such-word /usr/include /usr/share", "empty", 9, 1.05)
+    bench.work("search", "! grep -r no-such-word /usr/include /usr/share", "empty", 41, 1.05,
+               "guards")
 
 
 def npm(bench: Bench) -> None:
-    bench.work("npm install", workloads.npm_install(bench.home), "npm", 7, 1.1)
+    bench.work("npm install", workloads.npm_install(bench.home), "npm", 21, 1.1, "empty-broker")
 
 
 def scale(bench: Bench) -> None:

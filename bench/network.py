@@ -34,13 +34,6 @@ http {{ access_log off; sendfile on; client_body_temp_path .; proxy_temp_path .;
     server {{ listen {0}:80 backlog=4096; listen {0}:8080 backlog=4096; listen {0}:443 ssl; root .;
         ssl_protocols TLSv1.3; ssl_certificate cert.pem; ssl_certificate_key key.pem; }} }}"""
 
-# Another nginx in cordon's place shows what any relay costs.
-RELAY = """daemon off; master_process off; pid relay.pid; user root; events {{}}
-http {{ access_log off; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
-    uwsgi_temp_path .; scgi_temp_path .; server {{ listen {0}:8081 backlog=4096;
-        location / {{ proxy_pass http://{0}:8080; proxy_buffering off; proxy_buffer_size 1m;
-            proxy_buffers 4 1m; }} }} }}"""
-
 HOLD = f"""
 import socket, sys
 held = [socket.create_connection(("{NAME}", 8080)) for _ in range(int(sys.argv[1]))]
@@ -50,11 +43,11 @@ assert all(b" 200 " in peer.recv(4096) for peer in held)
 print("held", flush=True)
 input()
 """
-URLLIB = f"""
-import urllib.request
-opener = urllib.request.build_opener(urllib.request.ProxyHandler({{}}))
+URLLIB = """
+import sys, urllib.request
+opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 for _ in range(500):
-    opener.open("{HTTP}:8080/small").read()
+    opener.open(sys.argv[1]).read()
 """
 
 
@@ -70,12 +63,11 @@ RATIOS = [
     ("bulk, terminated", f"{CURL} {HTTPS}/big", TERMINATED, 2.5),
     ("bulk, terminated and masked", f"{CURL} {HTTPS}/big", MASKED, 2.5),
     ("500 short, curl HTTPS", short(CURL, HTTPS, 500), ALLOWED, 1.5),
-    ("500 short, urllib plain TCP", "python3 urllib_client.py", ALLOWED, 1.5),
+    ("500 short, urllib plain TCP", f"python3 urllib_client.py {HTTP}:8080/small", ALLOWED, 1.5),
     ("500 short, curl plain TCP", short(PLAIN, f"{HTTP}:8080", 500), ALLOWED, 1.5),
     ("500 short, curl HTTP proxy", short(CURL, HTTP, 500), ALLOWED, 1.5),
     ("5000 short, curl plain TCP", short(PLAIN, f"{HTTP}:8080", 5000), ALLOWED, 1.5),
 ]
-WITH_FLOORS = "bulk, plain TCP", "500 short, curl plain TCP"
 
 
 class Bench:
@@ -105,13 +97,13 @@ class Bench:
 
     def ratio(self, name: str, line: str, sandbox: object, most: float) -> None:
         relayed = ["bash", "-c", line.replace(":8080", ":8081")]
-        floors = {"relayed by nginx instead": relayed,
-                  "that, with an empty broker": [self.floor, "traps", *relayed]}
+        floors = {"blind relay": relayed,
+                  "blind relay and empty broker": [self.floor, "empty-broker", *relayed]}
         # Runs of a fraction of a second scatter the most.
         rounds = self.rounds * (5 if "500 short" in name and "HTTPS" not in name else 1)
         direct, inside, *others = self.medians(
             rounds, ["bash", "-c", line], self.inside(line, sandbox),
-            *(floors.values() if name in WITH_FLOORS else ()))
+            *(floors.values() if ":8080" in line and "5000" not in name else ()))
         self.show(name, f"{direct:7.0f} ms -> {inside:5.0f} ms", inside / direct, "x", most)
         for floor, taken in zip(floors, others):
             print(f"  {floor:42}{taken:5.0f} ms{taken / direct:13.2f}x")
@@ -126,6 +118,13 @@ class Bench:
             run.communicate(b"\n")
         self.show(name, "  the proxy's peak", int(peak) / 1024, " MiB", most)
 
+    def first(self, name: str) -> None:
+        line = short(PLAIN, f"{HTTP}:8080", 1)
+        direct, inside = self.medians(10 * self.rounds, ["bash", "-c", line],
+                                      self.inside(line, ALLOWED))
+        self.shown = True
+        print(f"{name:30}{direct:7.1f} ms -> {inside:5.1f} ms{inside - direct:13.2f} ms")
+
     def mask(self, name: str) -> None:
         bare, masked = self.medians(30 * self.rounds, self.inside("true", ALLOWED),
                                     self.inside("true", MASKED))
@@ -137,7 +136,6 @@ def prepare(home: Path) -> None:
     os.chdir(home)
     Path("hosts").write_text(f"127.0.0.1 localhost\n{ADDRESS} {NAME}\n")
     Path("nginx.conf").write_text(NGINX.format(ADDRESS))
-    Path("relay.conf").write_text(RELAY.format(ADDRESS))
     Path("hold.py").write_text(HOLD)
     Path("urllib_client.py").write_text(URLLIB)
     Path("small").write_bytes(b"x" * 1000)
@@ -164,6 +162,8 @@ def run_cases(bench: Bench, words: list[str]) -> None:
     for name, line, sandbox, most in RATIOS:
         if wanted(name):
             bench.ratio(name, line, sandbox, most)
+    if wanted(name := "start of sandbox and proxy"):
+        bench.first(name)
     for count in 100, 1000:
         if wanted(name := f"memory, {count} open"):
             bench.memory(name, f"python3 hold.py {count}", ALLOWED, 30)
@@ -187,15 +187,16 @@ def main() -> int:
     bench = Bench(options.build.resolve(), options.isolation, options.rounds)
     with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
         prepare(Path(home))
-        servers = {port: subprocess.Popen(["nginx", "-e", "stderr", "-p", home, "-c", file])
-                   for port, file in ((80, "nginx.conf"), (8081, "relay.conf"))}
+        servers = []
         try:
-            for port, server in servers.items():
-                while socket.socket().connect_ex((ADDRESS, port)) and server.poll() is None:
+            for port, argv in ((8080, ["nginx", "-e", "stderr", "-p", home, "-c", "nginx.conf"]),
+                               (8081, [bench.floor, "relay", ADDRESS, "8081", "8080"])):
+                servers.append(subprocess.Popen(argv))
+                while socket.socket().connect_ex((ADDRESS, port)) and servers[-1].poll() is None:
                     time.sleep(0.01)
             run_cases(bench, options.words)
         finally:
-            for server in servers.values():
+            for server in servers:
                 server.terminate()
                 server.wait()
             subprocess.run(["umount", "-l", home], check=True)

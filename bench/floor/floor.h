@@ -1,0 +1,24 @@
+/* floor: what the kernel's mechanisms cost with no policy at all. None of these is a sandbox. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Each returns the exit status, and runs the program `argv` unless noted. */
+
+/* cordon's filter, and a broker that lets every trapped call go on unread. */
+int floor_empty_broker(char **argv);
+/* The same, but the broker makes the calls that unpack and delete a tree, without judging them. */
+int floor_blind_broker(char **argv);
+
+/* cordon's namespaces, left empty, and its filter without traps. */
+int floor_empty_namespaces(char **argv);
+/* The namespaces, loopback, mounts, Landlock layers and filter of a run that has no rule. */
+int floor_guards(char **argv);
+
+/* Relays one connection at a time, until it is killed. `argv` is ADDRESS FROM-PORT TO-PORT. */
+int floor_relay(char **argv);
+
+/* Loads cordon's filter, and returns the listener if `traits` calls for one. Exits on failure. */
+int floor_filter(unsigned traits);
+/* Starts the program in a child, under the filter if `filtered`, and waits for it. */
+int floor_run(char **argv, unsigned long namespaces, bool filtered);
