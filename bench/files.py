@@ -4,7 +4,8 @@
     bench/files.py [--build DIR] [--scale N] [--chart FILE] [CASE...]
 
 Runs the named cases, or all, as an ordinary user in a directory under
-/var/tmp. The contenders take turns. Each figure is a median, with half the interquartile range.
+/var/tmp. The contenders take turns. A time is a median, with half the interquartile range. A ratio
+is taken within each round: see ratios.py.
 """
 import argparse
 import json
@@ -19,6 +20,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import chart
+import ratios
 import workloads
 
 ORDINARY_ID = 4242
@@ -85,11 +87,11 @@ class Bench:
         medians = self.results[name] = {each: statistics.median(times[each]) for each in runs}
         for index, (each, median) in enumerate(medians.items()):
             low, _, high = statistics.quantiles(times[each])
-            ratio = median / next(iter(medians.values()))
+            ratio = ratios.paired(times[each], next(iter(times.values())))
             target = most if index == 1 else None
-            missed = target is not None and ratio > target
+            missed = target is not None and ratio.median > target
             self.missed |= missed
-            print(f"  {each:24}{median:9.2f} ms ±{(high - low) / 2:7.2f}{ratio:8.2f}x",
+            print(f"  {each:24}{median:9.2f} ms ±{(high - low) / 2:7.2f}  {ratio}",
                   f"target {target}" if target else "", "MISSED" * missed, flush=True)
 
     def work(self, name: str, line: str, place: str, rounds: int, most: float,
@@ -151,8 +153,8 @@ def unpack(bench: Bench) -> None:
 
 def build(bench: Bench) -> None:
     workloads.sources(bench.home)
-    bench.work("compile", "cc -O2 -c large.c", "sources", 31, 1.05)
-    bench.work("make -j", "make -sB -j8", "sources", 31, 1.05)
+    bench.work("compile", "cc -O2 -c large.c", "sources", 41, 1.05)
+    bench.work("make -j", "make -sB -j8", "sources", 41, 1.05, "empty-broker")
 
 
 def search(bench: Bench) -> None:
@@ -161,7 +163,7 @@ def search(bench: Bench) -> None:
 
 
 def npm(bench: Bench) -> None:
-    bench.work("npm install", workloads.npm_install(bench.home), "npm", 21, 1.1, "empty-broker")
+    bench.work("npm install", workloads.npm_install(bench.home), "npm", 31, 1.1, "empty-broker")
 
 
 def scale(bench: Bench) -> None:

@@ -4,7 +4,8 @@
     bench/network.py [--build DIR] [--rounds N] [--isolation TIER] [WORD...]
 
 Runs the cases whose names hold one of the words, in mount and network namespaces of its own.
-The two sides take turns, and each figure is a median that includes cordon's own start.
+The sides take turns, and each time is a median that includes cordon's own start. A ratio is taken
+within each round: see ratios.py.
 """
 import argparse
 import json
@@ -17,6 +18,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import ratios
 
 NAME, ADDRESS = "bench.example.test", "192.0.2.10"
 HTTP, HTTPS = f"http://{NAME}", f"https://{NAME}"
@@ -79,7 +82,7 @@ class Bench:
     def inside(self, line: str, sandbox: object) -> list[str]:
         return [*self.cordon, "--settings", json.dumps({"sandbox": sandbox}), "-c", line]
 
-    def medians(self, rounds: int, *argvs: list[str]) -> list[float]:
+    def times(self, rounds: int, *argvs: list[str]) -> list[list[float]]:
         times: list[list[float]] = [[] for _ in argvs]
         for _ in range(rounds):
             for argv, taken in zip(argvs, times):
@@ -87,7 +90,10 @@ class Bench:
                 subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
                                check=True)
                 taken.append((time.perf_counter() - start) * 1000)
-        return [statistics.median(taken) for taken in times]
+        return times
+
+    def medians(self, rounds: int, *argvs: list[str]) -> list[float]:
+        return [statistics.median(taken) for taken in self.times(rounds, *argvs)]
 
     def show(self, name: str, detail: str, figure: float, unit: str, most: float) -> None:
         self.missed |= figure > most
@@ -101,12 +107,15 @@ class Bench:
                   "blind relay and empty broker": [self.floor, "empty-broker", *relayed]}
         # Runs of a fraction of a second scatter the most.
         rounds = self.rounds * (5 if "500 short" in name and "HTTPS" not in name else 1)
-        direct, inside, *others = self.medians(
+        direct, inside, *others = self.times(
             rounds, ["bash", "-c", line], self.inside(line, sandbox),
             *(floors.values() if ":8080" in line and "5000" not in name else ()))
-        self.show(name, f"{direct:7.0f} ms -> {inside:5.0f} ms", inside / direct, "x", most)
+        ratio = ratios.paired(inside, direct)
+        detail = f"{statistics.median(direct):7.0f} ms -> {statistics.median(inside):5.0f} ms"
+        self.show(name, detail, ratio.median, f"x ({ratio.low:.2f} to {ratio.high:.2f})", most)
         for floor, taken in zip(floors, others):
-            print(f"  {floor:42}{taken:5.0f} ms{taken / direct:13.2f}x")
+            print(f"  {floor:42}{statistics.median(taken):5.0f} ms{'':7}"
+                  f"{ratios.paired(taken, direct)}")
 
     def memory(self, name: str, line: str, sandbox: object, most: float) -> None:
         """The line prints something when its work is done, and then waits for input."""
@@ -176,7 +185,7 @@ def run_cases(bench: Bench, words: list[str]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--isolation", default="full")
     parser.add_argument("--in-namespaces", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("words", nargs="*")

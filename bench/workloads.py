@@ -52,9 +52,9 @@ def sources(top: Path) -> None:
             f'sum += v[i] % {n + 2} ? printf("%d", i) : abs(v[i]); return sum; }}\n'
             for n in range(functions))
     place = repository(top / "sources")
-    (place / "large.c").write_text(module("large", 600))
+    (place / "large.c").write_text(module("large", 200))
     for number in range(60):
-        (place / f"m{number}.c").write_text(module(f"m{number}", 15))
+        (place / f"m{number}.c").write_text(module(f"m{number}", 5))
     objects = " ".join(f"m{number}.o" for number in range(60))
     (place / "Makefile").write_text(f"CFLAGS = -O2 -MD\nall.a: {objects}\n\tar rc $@ $^\n")
 
