@@ -102,14 +102,17 @@ class Bench:
               + (", MISSED" if figure > most else ""), flush=True)
 
     def ratio(self, name: str, line: str, sandbox: object, most: float) -> None:
-        relayed = ["bash", "-c", line.replace(":8080", ":8081")]
-        floors = {"blind relay": relayed,
-                  "blind relay and empty broker": [self.floor, "empty-broker", *relayed]}
-        # Runs of a fraction of a second scatter the most.
-        rounds = self.rounds * (5 if "500 short" in name and "HTTPS" not in name else 1)
-        direct, inside, *others = self.times(
-            rounds, ["bash", "-c", line], self.inside(line, sandbox),
-            *(floors.values() if ":8080" in line and "5000" not in name else ()))
+        bare = ["bash", "-c", line]
+        floors = {}
+        if sandbox is ALLOWED and "5000" not in name:
+            floors["blind proxy"] = [self.floor, "blind-proxy", *bare]
+            if ":8080" in line:
+                floors["blind relay"] = ["bash", "-c", line.replace(":8080", ":8081")]
+        # Runs of a fraction of a second scatter the most, and the tightest target needs more too.
+        quick = "500 short" in name and "HTTPS" not in name
+        rounds = self.rounds * (5 if quick else 3 if most <= 1.2 else 1)
+        direct, inside, *others = self.times(rounds, bare, self.inside(line, sandbox),
+                                             *floors.values())
         ratio = ratios.paired(inside, direct)
         detail = f"{statistics.median(direct):7.0f} ms -> {statistics.median(inside):5.0f} ms"
         self.show(name, detail, ratio.median, f"x ({ratio.low:.2f} to {ratio.high:.2f})", most)

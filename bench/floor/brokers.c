@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 static struct broker broker;
-static bool performs;
+static floor_handler *handle;
 
 static int create(const struct call *call, int dir, const char *path, int flags, mode_t mode)
 {
@@ -52,13 +52,14 @@ static void *serve(void *unused)
         if (ioctl(broker.listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
             continue;
         struct call call = { &broker, .id = request.id, (pid_t)request.pid, request.data.nr };
-        call_answer(&broker, call.id, performs ? perform(&call, request.data.args) : CALL_CONTINUE);
+        call_answer(&broker, call.id, handle ? handle(&call, request.data.args) : CALL_CONTINUE);
     }
     return unused;
 }
 
-int floor_empty_broker(char **argv)
+int floor_broker(char **argv, floor_handler *handler)
 {
+    handle = handler;
     broker.config.proc = open("/proc", O_PATH | O_CLOEXEC);
     sem_init(&broker.attached, 0, 0);
     if (waiter_thread(serve, NULL) < 0) /* first, so that it is not under the filter */
@@ -68,8 +69,12 @@ int floor_empty_broker(char **argv)
     return floor_run(argv, 0, false);
 }
 
+int floor_empty_broker(char **argv)
+{
+    return floor_broker(argv, NULL);
+}
+
 int floor_blind_broker(char **argv)
 {
-    performs = true;
-    return floor_empty_broker(argv);
+    return floor_broker(argv, perform);
 }

@@ -17,6 +17,14 @@ int floor_guards(char **argv);
 
 /* Relays one connection at a time, until it is killed. `argv` is ADDRESS FROM-PORT TO-PORT. */
 int floor_relay(char **argv);
+/* That relay behind a trapped connect, which gives the server's answer as cordon's does. */
+int floor_blind_proxy(char **argv);
+
+struct call;
+typedef int floor_handler(const struct call *call, const unsigned long long *args);
+/* Runs the program under a broker that answers with `handler`, or lets calls go on if it is NULL.
+ */
+int floor_broker(char **argv, floor_handler *handler);
 
 /* Loads cordon's filter, and returns the listener if `traits` calls for one. Exits on failure. */
 int floor_filter(unsigned traits);

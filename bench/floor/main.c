@@ -20,6 +20,7 @@ static const struct {
     { "empty-namespaces", floor_empty_namespaces },
     { "guards", floor_guards },
     { "relay", floor_relay },
+    { "blind-proxy", floor_blind_proxy },
 };
 
 int floor_filter(unsigned traits)

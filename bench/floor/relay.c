@@ -2,8 +2,12 @@
 #include "floor.h"
 
 #include "base/fd.h"
+#include "base/kernel.h"
+#include "broker/call.h"
+#include "broker/waiter.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -27,8 +31,22 @@ static int open_socket(void)
     return fd;
 }
 
+static int through[2];
+
+/* Also makes the pipe that `pump` needs. */
+static int start_listening(struct sockaddr_in *near)
+{
+    AUTO_FD int fd = open_socket();
+    if (bind(fd, (struct sockaddr *)near, sizeof *near) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, (struct sockaddr *)near, &(socklen_t){ sizeof *near }) < 0 ||
+        pipe2(through, O_CLOEXEC) < 0)
+        return -1;
+    fcntl(through[0], F_SETPIPE_SZ, PIPE_BYTES);
+    return fd_move(&fd);
+}
+
 /* Until either end closes. */
-static void pump(int client, int server, const int through[2])
+static void pump(int client, int server)
 {
     struct pollfd ends[] = { { client, POLLIN, 0 }, { server, POLLIN, 0 } };
     while (poll(ends, 2, -1) > 0) {
@@ -47,17 +65,60 @@ int floor_relay(char **argv)
     if (!argv[1] || !argv[2])
         return 2;
     struct sockaddr_in near = place(argv[0], argv[1]), far = place(argv[0], argv[2]);
-    AUTO_FD int listener = open_socket();
-    int through[2];
-    if (bind(listener, (struct sockaddr *)&near, sizeof near) < 0 ||
-        listen(listener, SOMAXCONN) < 0 || pipe(through) < 0)
+    AUTO_FD int listener = start_listening(&near);
+    if (listener < 0)
         return 1;
-    fcntl(through[0], F_SETPIPE_SZ, PIPE_BYTES);
     for (;;) {
         AUTO_FD int server = open_socket();
         AUTO_FD int client = accept(listener, NULL, NULL);
         if (client < 0 || connect(server, (struct sockaddr *)&far, sizeof far) < 0)
             return 1;
-        pump(client, server, through);
+        pump(client, server);
     }
+}
+
+static struct {
+    struct sockaddr_in near;
+    int listener;
+    int pairs[2]; /* a pipe of descriptor numbers, from the broker to the thread that pumps */
+} proxy;
+
+static void *pump_pairs(void *unused)
+{
+    for (int pair[2]; read(proxy.pairs[0], pair, sizeof pair) == sizeof pair;) {
+        pump(pair[0], pair[1]);
+        close(pair[0]);
+        close(pair[1]);
+    }
+    return unused;
+}
+
+/* The broker dials by itself, which saves the two wake-ups that a confined proxy costs. */
+static int dial(const struct call *call, const unsigned long long *args)
+{
+    struct sockaddr_in far;
+    if (call->nr != SYS_connect || call_read(call, args[1], &far, sizeof far) < 0 ||
+        far.sin_family != AF_INET)
+        return CALL_CONTINUE;
+    AUTO_FD int theirs = call_copy_fd(call, (int)args[0]);
+    AUTO_FD int server = open_socket();
+    if (theirs < 0)
+        return theirs;
+    if (connect(server, (struct sockaddr *)&far, sizeof far) < 0)
+        return -errno;
+    int result = connect(theirs, (struct sockaddr *)&proxy.near, sizeof proxy.near) ? -errno : 0;
+    if (result < 0 && result != -EINPROGRESS)
+        return result;
+    int pair[] = { accept4(proxy.listener, NULL, NULL, SOCK_CLOEXEC), fd_move(&server) };
+    return write(proxy.pairs[1], pair, sizeof pair) < 0 ? -errno : result;
+}
+
+int floor_blind_proxy(char **argv)
+{
+    proxy.near = place("127.0.0.1", "0");
+    proxy.listener = start_listening(&proxy.near);
+    if (proxy.listener < 0 || pipe2(proxy.pairs, O_CLOEXEC) < 0 ||
+        waiter_thread(pump_pairs, NULL) < 0)
+        return 1;
+    return floor_broker(argv, dial);
 }
