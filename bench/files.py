@@ -167,13 +167,17 @@ def npm(bench: Bench) -> None:
 
 
 def scale(bench: Bench) -> None:
+    def files(times: int) -> str:
+        return f"touch f{{1..{2000 * times}}}; rm f*"
     pairs: dict[str, Callable[[int], Argv]] = {
         "rules": lambda n: bench.cordon("true", settings=rules(5 * n)),
         "denials": lambda n: bench.cordon(f"touch ~/{{1..{500 * n}}}; true"),
-        "files": lambda n: bench.cordon(f"touch f{{1..{2000 * n}}}; rm f*")}
+        "files": lambda n: bench.cordon(files(n)),
+        "files, bare": lambda n: ["bash", "-c", files(n)]}
     for name, make in pairs.items():
         bench.compare(f"ten times the {name}", 9,
-                      {"once": (make(1), "empty"), "ten times": (make(10), "empty")}, 11)
+                      {"once": (make(1), "empty"), "ten times": (make(10), "empty")},
+                      None if "bare" in name else 11)
 
 
 def kibibytes(pid: int, file: str, *fields: str) -> int:

@@ -69,7 +69,6 @@ RATIOS = [
     ("500 short, urllib plain TCP", f"python3 urllib_client.py {HTTP}:8080/small", ALLOWED, 1.5),
     ("500 short, curl plain TCP", short(PLAIN, f"{HTTP}:8080", 500), ALLOWED, 1.5),
     ("500 short, curl HTTP proxy", short(CURL, HTTP, 500), ALLOWED, 1.5),
-    ("5000 short, curl plain TCP", short(PLAIN, f"{HTTP}:8080", 5000), ALLOWED, 1.5),
 ]
 
 
@@ -104,7 +103,7 @@ class Bench:
     def ratio(self, name: str, line: str, sandbox: object, most: float) -> None:
         bare = ["bash", "-c", line]
         floors = {}
-        if sandbox is ALLOWED and "5000" not in name:
+        if sandbox is ALLOWED:
             floors["blind proxy"] = [self.floor, "blind-proxy", *bare]
             if ":8080" in line:
                 floors["blind relay"] = ["bash", "-c", line.replace(":8080", ":8081")]
@@ -119,6 +118,15 @@ class Bench:
         for floor, taken in zip(floors, others):
             print(f"  {floor:42}{statistics.median(taken):5.0f} ms{'':7}"
                   f"{ratios.paired(taken, direct)}")
+
+    def scale(self, name: str) -> None:
+        lines = [short(PLAIN, f"{HTTP}:8080", count) for count in (500, 5000)]
+        once, tenfold, direct_once, direct_tenfold = self.times(
+            self.rounds, *(self.inside(line, ALLOWED) for line in lines),
+            *(["bash", "-c", line] for line in lines))
+        ratio = ratios.paired(tenfold, once)
+        self.show(name, "", ratio.median, f"x ({ratio.low:.2f} to {ratio.high:.2f})", 11)
+        print(f"  {'direct':57}{ratios.paired(direct_tenfold, direct_once)}")
 
     def memory(self, name: str, line: str, sandbox: object, most: float) -> None:
         """The line prints something when its work is done, and then waits for input."""
@@ -174,6 +182,8 @@ def run_cases(bench: Bench, words: list[str]) -> None:
     for name, line, sandbox, most in RATIOS:
         if wanted(name):
             bench.ratio(name, line, sandbox, most)
+    if wanted(name := "ten times the connections"):
+        bench.scale(name)
     if wanted(name := "start of sandbox and proxy"):
         bench.first(name)
     for count in 100, 1000:
