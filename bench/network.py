@@ -100,6 +100,9 @@ class Bench:
         print(f"{name:30}{detail:28}{figure:7.2f}{unit:4} target {most}"
               + (", MISSED" if figure > most else ""), flush=True)
 
+    def show_ratio(self, name: str, detail: str, ratio: ratios.Ratio, most: float) -> None:
+        self.show(name, detail, ratio.median, f"x ({ratio.low:.2f} to {ratio.high:.2f})", most)
+
     def ratio(self, name: str, line: str, sandbox: object, most: float) -> None:
         bare = ["bash", "-c", line]
         floors = {}
@@ -112,9 +115,8 @@ class Bench:
         rounds = self.rounds * (5 if quick else 3 if most <= 1.2 else 1)
         direct, inside, *others = self.times(rounds, bare, self.inside(line, sandbox),
                                              *floors.values())
-        ratio = ratios.paired(inside, direct)
         detail = f"{statistics.median(direct):7.0f} ms -> {statistics.median(inside):5.0f} ms"
-        self.show(name, detail, ratio.median, f"x ({ratio.low:.2f} to {ratio.high:.2f})", most)
+        self.show_ratio(name, detail, ratios.paired(inside, direct), most)
         for floor, taken in zip(floors, others):
             print(f"  {floor:42}{statistics.median(taken):5.0f} ms{'':7}"
                   f"{ratios.paired(taken, direct)}")
@@ -124,8 +126,7 @@ class Bench:
         once, tenfold, direct_once, direct_tenfold = self.times(
             self.rounds, *(self.inside(line, ALLOWED) for line in lines),
             *(["bash", "-c", line] for line in lines))
-        ratio = ratios.paired(tenfold, once)
-        self.show(name, "", ratio.median, f"x ({ratio.low:.2f} to {ratio.high:.2f})", 11)
+        self.show_ratio(name, "", ratios.paired(tenfold, once), 11)
         print(f"  {'direct':57}{ratios.paired(direct_tenfold, direct_once)}")
 
     def memory(self, name: str, line: str, sandbox: object, most: float) -> None:
