@@ -5,7 +5,7 @@
 #include "base/mem.h"
 #include "base/title.h"
 #include "ipc/message.h"
-#include "supervisor/lookout.h"
+#include "supervisor/mender/lookout.h"
 
 #include <errno.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-#include "supervisor/arrivals.h"
+#include "supervisor/mender/arrivals.h"
 
 #include "base/fd.h"
 #include "base/path.h"

@@ -1,4 +1,4 @@
-#include "supervisor/lookout.h"
+#include "supervisor/mender/lookout.h"
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -10,7 +10,7 @@
 #include "ipc/message.h"
 #include "policy/files.h"
 #include "policy/mixed.h"
-#include "supervisor/arrivals.h"
+#include "supervisor/mender/arrivals.h"
 #include "survey/expand.h"
 
 #include <errno.h>
