@@ -1,6 +1,5 @@
 #include "supervisor/supervisor.h"
 
-#include "base/clock.h"
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/title.h"
@@ -13,6 +12,7 @@
 #include "supervisor/spawn.h"
 #include "supervisor/sweep.h"
 #include "supervisor/terminal_relay.h"
+#include "supervisor/ticker.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,8 +25,6 @@
 
 enum {
     DEFERRALS_MAX = 1000,
-    TICK_MS = 1000,
-    NEWS_MS = 50, /* a command that ends sooner has its news in its final record */
 };
 
 struct supervisor {
@@ -37,7 +35,6 @@ struct supervisor {
     struct err *err;
 
     struct spawned init;
-    pid_t first_init; /* as init.pid, which only the parent keeps */
     int signals;
     struct terminal terminal;
     struct terminal_relay relay;
@@ -45,13 +42,10 @@ struct supervisor {
     struct proxy_sink sink;
     struct mender mender;
     struct limiter limiter;
+    struct ticker ticker;
     bool has_proxy_link, stop_asked;
     unsigned deferrals;
     int conversation;
-    int64_t started, ticked;
-    uint64_t news_told;
-    const struct policy *latest;
-    struct policy steered; /* the plan's, with the host lists of that */
     bool in_background;
     const char *why_ended; /* if it was from outside */
     bool lingers;          /* the command has left processes, and a session keeps them */
@@ -96,61 +90,6 @@ static void send_signal(const struct supervisor *s, int number, bool to_group)
                  &(struct message){ MSG_SIGNAL, .signal = { (uint64_t)number, to_group } });
 }
 
-/* Later connections follow the host lists that the settings have now. */
-static void steer(struct supervisor *s, bool sure)
-{
-    const struct sandbox_request *request = s->request;
-    const struct policy *latest = request->latest ? request->latest(request->context, sure) : NULL;
-    struct err err;
-    if (!latest || latest == s->latest || !s->has_proxy_link)
-        return;
-    s->latest = latest;
-    s->steered = s->plan->policy;
-    struct net_policy *net = &s->steered.net;
-    net->allow = latest->net.allow;
-    net->ask = latest->net.ask;
-    net->deny = latest->net.deny;
-    net->requests = latest->net.requests;
-    net->allow_whole = latest->net.allow_whole;
-    net->strict = latest->net.strict;
-    if (proxy_link_update(&s->proxy, &s->steered, &err) == 0)
-        return;
-    report_notice(s->report, "the command was ended under old rules: %s", err.text);
-    shutdown(s->init.channel, SHUT_WR);
-}
-
-static struct moment moment_of(const struct supervisor *s)
-{
-    bool is_holder = s->request->session && plan_namespaces(s->plan);
-    return (struct moment){ .root = is_holder ? holder_of(s->init.session.file) : s->first_init,
-                            .is_holder = is_holder,
-                            .proc = s->limiter.census.proc,
-                            .init = s->limiter.census.init };
-}
-
-static void tick(struct supervisor *s, bool was_asked)
-{
-    struct moment moment = moment_of(s);
-    moment.was_asked = was_asked;
-    moment.is_early = clock_ms() < s->started + TICK_MS;
-    steer(s, was_asked);
-    s->request->on_tick(s->request->context, &moment);
-    s->ticked = clock_ms();
-    s->news_told = s->report->news;
-}
-
-/* The timeout for poll. In the background, news goes out as soon as nothing else waits, since the
- * session's next command may be about to tell it. */
-static int tick_timeout(const struct supervisor *s, int timeout)
-{
-    bool has_news = s->report->news != s->news_told;
-    if (!s->request->on_tick || s->state != RUNNING)
-        return timeout;
-    if (has_news && s->in_background)
-        return 0;
-    return clock_timeout_by(s->ticked + (has_news ? NEWS_MS : TICK_MS), timeout);
-}
-
 /* Init ends every process once its channel is shut. */
 static void end_run(struct supervisor *s, const char *why)
 {
@@ -166,8 +105,8 @@ static void forward_signal(struct supervisor *s)
         return;
     if (info.ssi_signo == SANDBOX_STEER_SIGNAL && info.ssi_int == STEER_STOP)
         end_run(s, "the command was ended by cordon session stop");
-    else if (info.ssi_signo == SANDBOX_STEER_SIGNAL && s->request->on_tick)
-        tick(s, true);
+    else if (info.ssi_signo == SANDBOX_STEER_SIGNAL)
+        ticker_tick(&s->ticker, true);
     s->stop_asked |= info.ssi_signo == SIGTSTP;
     /* The relay resizes the command's terminal, which then tells the command itself. */
     if (info.ssi_signo == SIGWINCH && s->relay.running)
@@ -183,13 +122,14 @@ static void take_network(struct supervisor *s, const struct message *message)
     s->proxy.doors.fds[DOOR_BROKER] = fd_move(&s->init.proxy_channel);
     s->proxy.doors.fds[DOOR_NAMES] = fd_move(&s->init.session.names);
     s->has_proxy_link = true;
+    s->ticker.proxy = &s->proxy;
 }
 
 static void on_started(struct supervisor *s, const struct message *message)
 {
     s->state = RUNNING;
     s->proxy.has_started = true;
-    s->started = s->ticked = clock_ms();
+    ticker_start(&s->ticker);
     if (s->request->confinement)
         *s->request->confinement = plan_confinement(s->plan);
     mender_schedule(&s->mender, s->plan);
@@ -311,7 +251,7 @@ static void serve_follower(struct supervisor *s, bool others_wait)
     if (follower->after_reports && others_wait && ++s->deferrals < DEFERRALS_MAX)
         return;
     s->deferrals = 0;
-    steer(s, false);
+    ticker_steer(&s->ticker, false);
     struct follower_order order = follower->on_input(follower);
     struct err err;
     if (order.hosts && proxy_link_update(&s->proxy, order.hosts, &err) < 0) {
@@ -360,7 +300,9 @@ static void serve(struct supervisor *s)
         size_t count = s->has_proxy_link
                            ? proxy_link_poll_fds(&s->proxy, polls + PROXY, PROXY_LINK_POLL_MAX)
                            : 0;
-        timeout = tick_timeout(s, limiter_timeout(&s->limiter, timeout));
+        timeout = limiter_timeout(&s->limiter, timeout);
+        if (s->state == RUNNING)
+            timeout = ticker_timeout(&s->ticker, s->in_background, timeout);
         int ready = poll(polls, PROXY + count, timeout);
         if (polls[CONVERSATION].revents)
             end_run(s, "the agent has ended, and the command with it");
@@ -378,8 +320,8 @@ static void serve(struct supervisor *s)
             s->state = LOST;
         if (s->state <= RUNNING)
             limiter_look(&s->limiter);
-        if (tick_timeout(s, -1) == 0 && (ready == 0 || clock_ms() >= s->ticked + NEWS_MS))
-            tick(s, false);
+        if (s->state == RUNNING)
+            ticker_serve(&s->ticker, s->in_background, ready != 0);
     }
 }
 
@@ -459,8 +401,7 @@ static void hand_over(struct supervisor *s)
         s->in_background = true;
         s->init.pid = s->mender.pid = -1;
         tell_stage(s, BACKGROUND_TAKEN_OVER);
-        if (s->request->on_tick)
-            tick(s, false);
+        ticker_tick(&s->ticker, false);
         close(ready[0]);
         close(ready[1]);
         serve(s);
@@ -502,6 +443,11 @@ int supervisor_run(const struct plan *plan, const struct sandbox_request *reques
                             .init = { -1, -1, -1, SESSION_NONE, -1 },
                             .terminal = { .fd = -1 },
                             .mender = MENDER_NONE,
+                            .ticker = { .plan = plan,
+                                        .request = request,
+                                        .report = report,
+                                        .init = &s.init,
+                                        .census = &s.limiter.census },
                             .conversation = request->conversation > 0 ? request->conversation : -1,
                             .sink = { &s, on_denial, on_notice, on_question, report,
                                       &s.limiter.census.proc } };
@@ -516,7 +462,7 @@ int supervisor_run(const struct plan *plan, const struct sandbox_request *reques
                                : spawn_init(plan, request, runtime, &s.terminal, ceilings, &s.init,
                                             &out->lack, err);
     if (result == 0) {
-        s.first_init = s.init.pid;
+        s.ticker.first_init = s.init.pid;
         limiter_find_disks(&s.limiter, request->streams);
         spawn_release(&s.init);
         serve(&s);
