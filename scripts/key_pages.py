@@ -50,7 +50,7 @@ def read_keys() -> list[Key]:
         sys.exit("keys.def has a row of an unknown form")
     keys = []
     for name, kind, flags, rest in rows:
-        if name == "NULL" or "KEY_SRT_ONLY" in flags:
+        if name == "NULL" or "KEY_BARE_ONLY" in flags:
             continue
         meaning = "".join(map(json.loads, re.findall(r'"(?:\\.|[^"])*"', rest)))
         if bool(meaning) == ("KEY_NO_EFFECT" in flags):

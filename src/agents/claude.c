@@ -237,7 +237,7 @@ static void check_types(struct standing *standing, const char *file, json_t *roo
             fail_on_type(standing, file, "each of enabledPlugins", "true or false");
 
     for (enum key key = 0; key < KEY_COUNT; key++) {
-        name = key_name(key, false);
+        name = key_name(key, &claude_dialect);
         value = name && !text_after(name, "cordon.") ? config_get(root, name) : NULL;
         if (value && misfit(key_info(key), value))
             fail_on_type(standing, file, name, misfit(key_info(key), value));

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "record/span.h"
+#include "settings/srt.h"
 #include "settings/trust.h"
 #include "survey/stalls.h"
 
@@ -24,7 +25,8 @@ struct settings_request cli_request(const struct options *options)
         .permission_mode = options->permission_mode,
         .image = options->image,
         .boundary = options->boundary,
-        .srt_settings = options->srt_settings,
+        .bare_policy = options->bare_policy,
+        .bare_dialect = &srt_dialect,
         .trust_project = options->trust_project,
     };
 }
@@ -62,7 +64,7 @@ void cli_anchor_paths(struct arena *arena, struct options *options)
     char project[PATH_MAX];
     if (!options->project || !realpath(options->project, project))
         return; /* the project is the current directory, or loading will fail */
-    options->srt_settings = anchor_settings(arena, project, options->srt_settings);
+    options->bare_policy = anchor_settings(arena, project, options->bare_policy);
     vec_each (value, &options->settings)
         *value = anchor_settings(arena, project, *value);
     vec_each (dir, &options->add_dirs)
@@ -72,7 +74,7 @@ void cli_anchor_paths(struct arena *arena, struct options *options)
 bool cli_is_file_fault(const struct err *err)
 {
     return err->text[0] == '/' || text_after(err->text, "--settings:") ||
-           text_after(err->text, "--srt-settings:");
+           text_after(err->text, BARE_POLICY_FLAG ":");
 }
 
 static void warn_untrusted(const struct settings *settings)

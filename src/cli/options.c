@@ -38,7 +38,7 @@ static const struct flag {
       "the root filesystem: DIR, or oci:DIR[:TAG]" },
     { "--boundary", "WALL", OPTIONS_POLICY, VALUE, FIELD(boundary),
       "process, or vm for a kernel of the command's own" },
-    { "--srt-settings", "FILE", OPTIONS_POLICY, VALUE, FIELD(srt_settings),
+    { BARE_POLICY_FLAG, "FILE", OPTIONS_POLICY, VALUE, FIELD(bare_policy),
       "take the policy from an srt file" },
     { "--trust-project", NULL, OPTIONS_POLICY, SWITCH, FIELD(trust_project),
       "trust the project's settings for this call" },

@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+#define BARE_POLICY_FLAG "--srt-settings"
+
 /* Strings point into argv; NULL means that the flag was not given. */
 struct options {      /* NOLINT(clang-analyzer-optin.performance.Padding): ordered for reading */
     const char *line; /* -c */
@@ -15,7 +17,7 @@ struct options {      /* NOLINT(clang-analyzer-optin.performance.Padding): order
     struct strings add_dirs;
     const char *permission_mode;
     const char *image, *boundary;
-    const char *srt_settings;
+    const char *bare_policy;
     bool trust_project;
 
     bool ticket;

@@ -74,16 +74,18 @@ static int draft(const struct source *source, const struct edit *edit, struct bu
     AUTO_DOCUMENT struct document document = { 0 };
     int result = document_read(source->file, false, &bytes, err);
     if ((result < 0 && result != -ENOENT) ||
-        document_parse(source->file, &bytes, key_is_top_level, &document, err) < 0)
+        document_parse(source->file, &bytes, claude_dialect.is_top_level, &document, err) < 0)
         return err_result(err);
 
     json_t *json = edit->item ? json_string(edit->item) : json_boolean(edit->on);
     AUTO_MEM char *value = json_dumps(json, JSON_ENCODE_ANY);
     json_decref(json);
-    const char *name = key_name(edit->key, source->scope == SCOPE_SRT);
-    if (!value || !name)
-        return err_set(err, EINVAL, "%s cannot hold this: %s", source->file,
-                       name ? "it is not UTF-8" : "srt has no such key");
+    const char *name = key_name(edit->key, source->dialect);
+    if (!name)
+        return err_set(err, EINVAL, "%s cannot hold this: %s has no such key", source->file,
+                       source->dialect->program);
+    if (!value)
+        return err_set(err, EINVAL, "%s cannot hold this: it is not UTF-8", source->file);
     if (!splice_value(&document, name, edit->json ? edit->json : value, edit->item != NULL, &text))
         return err_set(err, EINVAL, "%s: %s is not a list; correct it first", source->file, name);
     document_encode(document.encoding, &text, out);
@@ -217,7 +219,7 @@ int settings_edit(struct arena *arena, const struct settings_request *request,
     }
     unsigned scopes = edit->scopes
                           ? edit->scopes
-                          : SCOPE_BIT(SCOPE_LOCAL) | SCOPE_BIT(SCOPE_USER) | SCOPE_BIT(SCOPE_SRT);
+                          : SCOPE_BIT(SCOPE_LOCAL) | SCOPE_BIT(SCOPE_USER) | SCOPE_BIT(SCOPE_BARE);
     int result = err_set(err, EPERM, "nothing changed: these flags leave no file to write to");
     vec_each (item, &s->sources) {
         const struct source *source = *item;
@@ -249,7 +251,7 @@ static bool is_item(const json_t *value, const char *text)
 /* The dotted path of the first item that gave the entry, or NULL. */
 static const char *find_item(struct arena *arena, const json_t *list, const struct entry *entry)
 {
-    const char *name = key_name(entry->key, entry->origin.scope == SCOPE_SRT);
+    const char *name = key_name(entry->key, entry->source->dialect);
     for (char *rest = arena_strdup(arena, name); rest;)
         list = json_object_get(list, strsep(&rest, "."));
     const char *text = entry->json ? entry->json : entry->origin.text;
@@ -271,11 +273,10 @@ static int cut_entry(void *context, struct buf *bytes, struct err *err)
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_DOCUMENT struct document document = { 0 };
     AUTO_BUF struct buf text = { 0 };
-    if (document_parse(entry->origin.file, bytes, key_is_top_level, &document, err) < 0)
+    if (document_parse(entry->origin.file, bytes, claude_dialect.is_top_level, &document, err) < 0)
         return err_result(err);
     const char *path = find_item(&arena, document.root, entry);
-    /* An srt file must keep its lists, even when they are empty. */
-    bool keeps_list = entry->origin.scope == SCOPE_SRT;
+    bool keeps_list = entry->source->dialect->is_strict;
     if (!path || !(keeps_list ? cut_item : cut_value)(&document, path, &text))
         return err_set(err, ENOENT, "%s: cannot find \"%.300s\" in %s; remove it by hand",
                        entry->origin.file, entry->origin.text, entry->origin.key);

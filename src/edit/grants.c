@@ -65,8 +65,8 @@ struct rule {
 static struct edit rule_edit(const struct settings *s, const struct rule *rule)
 {
     const char *joined = arena_printf(s->arena, "%s%s", rule->host, rule->path ? rule->path : "");
-    enum key srt_key = rule->reads ? KEY_ALLOW_GETS : KEY_ALLOW_REQUESTS;
-    struct edit edit = { .key = s->is_bare ? srt_key : KEY_NETWORK_ALLOW, .item = joined };
+    enum key bare_key = rule->reads ? KEY_ALLOW_GETS : KEY_ALLOW_REQUESTS;
+    struct edit edit = { .key = s->is_bare ? bare_key : KEY_NETWORK_ALLOW, .item = joined };
     if (!rule->when && (s->is_bare || (!rule->path && !rule->reads)))
         return edit;
     AUTO_JSON json_t *object =

@@ -33,8 +33,7 @@ static void lint_loading(struct lint *lint)
                                { source->scope, source->file, NULL, "" },
                                arena_printf(lint->arena,
                                             "the file has %s; cordon reads it, but %s may not",
-                                            source->forgiven,
-                                            source->scope == SCOPE_SRT ? "srt" : "Claude Code"),
+                                            source->forgiven, source->dialect->program),
                                "save it as plain JSON, in UTF-8",
                                { 0 } });
     }
@@ -83,7 +82,7 @@ static void lint_trust(struct lint *lint, const struct settings *in_force)
 static void lint_exposed(struct lint *lint, enum key key, const char *code, struct strings names)
 {
     const struct source *home = lint->s->sources.items[lint->s->sources.len - 1];
-    struct origin origin = { home->scope, home->file, key_name(key, lint->s->is_bare), "" };
+    struct origin origin = { home->scope, home->file, key_name(key, lint->s->dialect), "" };
     AUTO_BUF struct buf list = { 0 };
     vec_each (name, &names)
         buf_printf(&list, "%s%s", list.len ? ", " : "", *name);

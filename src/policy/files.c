@@ -186,7 +186,7 @@ static bool is_own_name(const struct policy *policy, const struct path_rule *rul
                         const struct write_query *query)
 {
     const char *name = path_below(query->path, rule->base);
-    /* The temp directories of cordon, Claude Code and srt are named so. */
+    /* The temp directories of cordon and of other sandboxes are named so. */
     return name && *name && !text_after(name, "claude") && query->is_own_name &&
            query->is_own_name(&policy->places, query->path,
                               (size_t)(strchrnul(name, '/') - query->path));

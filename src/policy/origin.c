@@ -4,7 +4,7 @@ const char *scope_name(enum scope scope)
 {
     static const char *const names[] = {
         [SCOPE_MANAGED] = "managed",   [SCOPE_CLI] = "cli",   [SCOPE_LOCAL] = "local",
-        [SCOPE_PROJECT] = "project",   [SCOPE_USER] = "user", [SCOPE_SRT] = "srt",
+        [SCOPE_PROJECT] = "project",   [SCOPE_USER] = "user", [SCOPE_BARE] = "srt",
         [SCOPE_BUILT_IN] = "built-in",
     };
     return names[scope];

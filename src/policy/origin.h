@@ -12,7 +12,7 @@ enum scope {
     SCOPE_LOCAL,
     SCOPE_PROJECT,
     SCOPE_USER,
-    SCOPE_SRT,
+    SCOPE_BARE, /* one file that is the whole policy */
     SCOPE_BUILT_IN,
 };
 

@@ -31,7 +31,7 @@ const char *boundary_read(struct settings *s, struct entry entry, const json_t *
 static void add_flag(struct settings *s, const char *flag, struct entry entry)
 {
     struct source *source = arena_new(s->arena, struct source);
-    *source = (struct source){ .scope = SCOPE_CLI, .file = flag };
+    *source = (struct source){ .scope = SCOPE_CLI, .dialect = &claude_dialect, .file = flag };
     vec_push(s->arena, &s->sources, source);
     entry.feeds = entry.key;
     entry.source = source;

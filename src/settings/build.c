@@ -211,7 +211,8 @@ int build_policy(struct settings *s, const struct settings_request *request, str
         if (!entry->drop)
             add_list_entry(s, entry);
     set_scalars(s);
-    srt_build(s);
+    if (s->is_bare)
+        s->dialect->build(s);
     limits_build(s);
     termination_build(s);
     request_rules_build(s);

@@ -1,5 +1,5 @@
 /* collect: one file's JSON becomes entries. Faults are repaired towards the stricter reading and
- * noted; in an srt file they are fatal. */
+ * noted; in a strict dialect they are fatal. */
 #include "base/mem.h"
 #include "base/text.h"
 #include "policy/hosts.h"
@@ -34,10 +34,6 @@ static const char *written(struct arena *arena, const json_t *value)
     return json_is_string(value) ? arena_strdup(arena, json_string_value(value))
                                  : dump(arena, value);
 }
-
-/* Each reader adds the entries for one value or list item. It returns NULL, or what is wrong; it
- * may still have added the strictest thing that the value could mean. */
-typedef const char *reader_fn(struct settings *s, struct entry entry, const json_t *value);
 
 static const char *read_bool(struct settings *s, struct entry entry, const json_t *value)
 {
@@ -141,11 +137,6 @@ static const char *path_fault(const json_t *value)
 
 static const char *read_path(struct settings *s, struct entry entry, const json_t *value)
 {
-    if (entry.origin.scope == SCOPE_SRT && json_object_get(value, "path")) {
-        entry.literal = json_is_true(json_object_get(value, "literal"));
-        value = json_object_get(value, "path");
-        entry.value = entry.origin.text = written(s->arena, value);
-    }
     if (path_fault(value))
         return path_fault(value);
     if (entry.key == KEY_ADDITIONAL_DIRECTORIES)
@@ -327,7 +318,7 @@ static reader_fn *const readers[] = {
 static int fault(struct settings *s, struct entry entry, const char *cause, bool used,
                  struct err *err)
 {
-    if (entry.origin.scope == SCOPE_SRT)
+    if (entry.source->dialect->is_strict)
         return err_set(err, EINVAL, "%s: %s: %.200s: %s", entry.origin.file, entry.origin.key,
                        entry.origin.text, cause);
     if (entry.source->credentials_only && key_info(entry.key)->type != TYPE_CREDENTIALS)
@@ -351,9 +342,10 @@ static int collect_value(struct settings *s, struct entry entry, const json_t *v
 {
     size_t before = s->entries.len;
     entry.value = entry.origin.text = written(s->arena, value);
-    const char *cause = readers[key_info(entry.key)->type](s, entry, value);
-    if (!cause && entry.origin.scope == SCOPE_SRT)
-        cause = srt_entry_fault(&s->entries.items[before]);
+    const struct dialect *dialect = entry.source->dialect;
+    reader_fn *reader = readers[key_info(entry.key)->type];
+    const char *cause =
+        dialect->read ? dialect->read(s, entry, value, reader) : reader(s, entry, value);
     if (before >= SETTINGS_ENTRIES_MAX || s->entries.len > SETTINGS_ENTRIES_MAX + 1)
         return err_set(err, E2BIG, "%s: %s: the settings pass the limit of %d entries",
                        entry.origin.file, entry.origin.key, SETTINGS_ENTRIES_MAX);
@@ -377,7 +369,7 @@ static int collect_list(struct settings *s, struct entry entry, const json_t *li
     }
     s->unreadable[entry.key] |= SCOPE_BIT(entry.origin.scope);
     /* A lone deny without its brackets still denies. */
-    if (key_info(entry.key)->flags & KEY_RESTRICTS && entry.origin.scope != SCOPE_SRT) {
+    if (key_info(entry.key)->flags & KEY_RESTRICTS && !entry.source->dialect->is_strict) {
         size_t before = s->entries.len;
         entry.value = entry.origin.text = written(s->arena, list);
         readers[key_info(entry.key)->type](s, entry, list);
@@ -416,7 +408,7 @@ static int collect_key(struct settings *s, struct entry entry, json_t *value, st
 static bool lends(const struct source *source, enum key key, const char *name)
 {
     if (key == KEY_COUNT)
-        return key_is_section(name, false);
+        return key_is_section(name, source->dialect);
     return (key == KEY_ALLOW_READ && source->anchor) ||
            (key_is_list(key) && key_info(key)->flags & KEY_RESTRICTS);
 }
@@ -424,14 +416,14 @@ static bool lends(const struct source *source, enum key key, const char *name)
 static int collect_section(struct settings *s, const struct source *source, const char *section,
                            json_t *object, struct err *err)
 {
-    bool srt = source->scope == SCOPE_SRT;
+    const struct dialect *dialect = source->dialect;
     const char *word;
     json_t *value;
     json_object_foreach (object, word, value) {
         const char *name = arena_printf(s->arena, "%s%s%s", section, *section ? "." : "", word);
         struct origin origin = { source->scope, source->file, name, "" };
-        bool plain = !strchr(word, '.'), is_section = plain && key_is_section(name, srt);
-        enum key key = plain ? key_find(name, srt) : KEY_COUNT;
+        bool plain = !strchr(word, '.'), is_section = plain && key_is_section(name, dialect);
+        enum key key = plain ? key_find(name, dialect) : KEY_COUNT;
         int result = 0;
         if (json_is_null(value) || (source->denies_only && !lends(source, key, name)))
             continue;
@@ -443,10 +435,10 @@ static int collect_section(struct settings *s, const struct source *source, cons
             result = collect_section(s, source, name, value, err);
         else if (is_section)
             result = err_set(err, EINVAL, "%s: %s: expected an object, in { }", source->file, name);
-        else if (srt)
-            result = srt_unknown_key(s, &origin, word, value, err);
+        else if (dialect->unknown_key)
+            result = dialect->unknown_key(s, &origin, word, value, err);
         else if (!source->credentials_only)
-            unknown_key(s, &origin, word, value);
+            unknown_key(s, dialect, &origin, word, value);
         if (result < 0)
             return result;
     }
@@ -457,5 +449,5 @@ int collect_entries(struct settings *s, const struct source *source, json_t *roo
 {
     if (collect_section(s, source, "", root, err) < 0)
         return err_result(err);
-    return source->scope == SCOPE_SRT ? srt_check_file(s, source, root, err) : 0;
+    return source->dialect->check_file ? source->dialect->check_file(s, source, root, err) : 0;
 }

@@ -26,35 +26,45 @@ bool key_is_list(enum key key)
     return keys[key].type >= TYPE_STRINGS;
 }
 
-const char *key_name(enum key key, bool srt)
+const char *key_name(enum key key, const struct dialect *dialect)
 {
-    if (!keys[key].name || keys[key].flags & (srt ? KEY_CLAUDE_ONLY : KEY_SRT_ONLY))
+    if (!keys[key].name || keys[key].flags & dialect->lacks)
         return NULL;
-    return srt ? text_after(keys[key].name, "sandbox.") : keys[key].name;
+    return text_after(keys[key].name, dialect->implied);
 }
 
-enum key key_find(const char *name, bool srt)
+enum key key_find(const char *name, const struct dialect *dialect)
 {
     enum key key = 0;
-    while (key < KEY_COUNT && !(key_name(key, srt) && text_is(key_name(key, srt), name)))
+    while (key < KEY_COUNT && !(key_name(key, dialect) && text_is(key_name(key, dialect), name)))
         key++;
     return key;
 }
 
-bool key_is_section(const char *name, bool srt)
+bool key_is_section(const char *name, const struct dialect *dialect)
 {
     for (size_t i = 0; i < COUNT(sections); i++) {
-        const char *section = srt ? text_after(sections[i], "sandbox.") : sections[i];
+        const char *section = text_after(sections[i], dialect->implied);
         if (section && text_is(section, name))
             return true;
     }
     return false;
 }
 
-bool key_is_top_level(const char *name)
+static bool is_top_level(const char *name)
 {
-    return key_is_section(name, false) || key_find(name, false) != KEY_COUNT;
+    return key_is_section(name, &claude_dialect) || key_find(name, &claude_dialect) != KEY_COUNT;
 }
+
+const struct dialect claude_dialect = {
+    .program = "Claude Code",
+    .flag = "--settings",
+    .empty = "{}",
+    .implied = "",
+    .lacks = KEY_BARE_ONLY,
+    .has_variables = true,
+    .is_top_level = is_top_level,
+};
 
 const char *key_last_word(const char *name)
 {
@@ -80,12 +90,12 @@ static bool is_near(const char *a, const char *b, size_t slips)
            (a[0] == b[1] && a[1] == b[0] && is_near(a + 2, b + 2, slips));
 }
 
-enum key key_nearest(const char *name, bool srt, size_t slips)
+enum key key_nearest(const char *name, const struct dialect *dialect, size_t slips)
 {
     const char *word = key_last_word(name);
     for (size_t used = 0; used <= slips; used++)
         for (enum key key = 0; key < KEY_COUNT; key++)
-            if (key_name(key, srt) && is_near(word, key_last_word(keys[key].name), used))
+            if (key_name(key, dialect) && is_near(word, key_last_word(keys[key].name), used))
                 return key;
     return KEY_COUNT;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "settings/dialect.h"
 
 #include <stdbool.h>
 
@@ -49,32 +50,29 @@ enum key_flag {
     KEY_RESTRICTS = 1 << 3,
     KEY_NO_EFFECT = 1 << 4, /* accepted, but means nothing to cordon */
     KEY_CLAUDE_ONLY = 1 << 5,
-    KEY_SRT_ONLY = 1 << 6,
-    KEY_SRT_REQUIRED = 1 << 7,
-    KEY_NEEDS_TRUST = 1 << 8, /* as KEY_LOOSENS, but locks go by the key that an entry feeds */
+    KEY_BARE_ONLY = 1 << 6,
+    KEY_NEEDS_TRUST = 1 << 7, /* as KEY_LOOSENS, but locks go by the key that an entry feeds */
 };
 
 struct key_info {
-    const char *name; /* dotted; an srt file leaves out "sandbox." */
+    const char *name; /* dotted */
     enum key_type type;
     unsigned flags;
 };
 
 const struct key_info *key_info(enum key key);
 bool key_is_list(enum key key);
-/* The key's name in a Claude Code file or an srt file; NULL if that kind has no such key. */
-const char *key_name(enum key key, bool srt);
+/* The key's name in a kind of file; NULL if that has no such key. */
+const char *key_name(enum key key, const struct dialect *dialect);
 
 const char *key_last_word(const char *name);
 
 /* These return KEY_COUNT if there is none. */
-enum key key_find(const char *name, bool srt);
+enum key key_find(const char *name, const struct dialect *dialect);
 /* The key that was most likely meant: the same last word elsewhere, or one `slips` edits away. */
-enum key key_nearest(const char *name, bool srt, size_t slips);
+enum key key_nearest(const char *name, const struct dialect *dialect, size_t slips);
 
 /* Whether `name` is an object that holds keys, such as "sandbox.network". */
-bool key_is_section(const char *name, bool srt);
-/* Whether cordon reads this top-level member of a Claude Code file. */
-bool key_is_top_level(const char *name);
+bool key_is_section(const char *name, const struct dialect *dialect);
 /* The same as key_nearest, for sections. NULL if there is none. */
 const char *key_nearest_section(const char *name, size_t slips);

@@ -5,7 +5,8 @@ static int run_stages(struct settings *s, const struct settings_request *request
 {
     if (places_find(s, request, err) < 0)
         return err_result(err);
-    srt_begin(s, request);
+    if (s->is_bare)
+        s->dialect->begin(s);
     if (sources_load(s, request, err) < 0)
         return err_result(err);
     locks_apply_scopes(s);
@@ -38,7 +39,8 @@ int settings_load(struct arena *arena, const struct settings_request *request,
                   const struct settings **out, struct err *err)
 {
     struct settings *s = arena_new(arena, struct settings);
-    *s = (struct settings){ .arena = arena };
+    *s = (struct settings){ .arena = arena, .is_bare = request->bare_policy != NULL };
+    s->dialect = s->is_bare ? request->bare_dialect : &claude_dialect;
     *out = s;
     int result = run_stages(s, request, err);
     seal(&s->policy);

@@ -207,7 +207,7 @@ static void apply_locks(struct settings *s)
         { settings_find_true(s, KEY_MANAGED_EXCLUSIONS_ONLY, MANAGED), NOT_MANAGED,
           excludes_command },
         { manages_files(s), NOT_MANAGED, lifts_file_rules },
-        { limits_hosts(s), SCOPES_REPO | SCOPE_BIT(SCOPE_SRT), skips_host_lists },
+        { limits_hosts(s), SCOPES_REPO | SCOPE_BIT(SCOPE_BARE), skips_host_lists },
         { settings_find_true(s, KEY_STRICT_ALLOWLIST, SCOPES_TRUSTED), SCOPES_REPO, opens_hosts },
         { settings_find(s, KEY_DENY_READ, SCOPES_ADMIN), SCOPES_REPO, opens_hidden_path },
         { settings_find_true(s, KEY_READ_BLOCK, SCOPES_ALL), SCOPES_REPO, opens_path },
@@ -233,12 +233,13 @@ static void drop_managed_grants(struct settings *s)
 {
     bool keep_hosts = settings_find_true(s, KEY_MANAGED_DOMAINS_ONLY, MANAGED);
     bool keep_reads = settings_find_true(s, KEY_MANAGED_READS_ONLY, MANAGED);
+    const char *reason = arena_printf(s->arena, "%s is the policy", s->dialect->noun);
     vec_each (entry, &s->entries) {
         bool grants = opens_hosts(s, entry)     ? !keep_hosts
                       : reopens_reads(s, entry) ? !keep_reads
                                                 : entry_loosens(entry);
         if (grants && entry_in(entry, MANAGED))
-            entry_drop(entry, DROP_SCOPE, "an srt file is the policy", NULL);
+            entry_drop(entry, DROP_SCOPE, reason, NULL);
     }
 }
 

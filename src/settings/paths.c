@@ -136,7 +136,7 @@ static void add_from_scope(struct settings *s, struct entry *entry, const char *
                            const char *path)
 {
     const char *base = file_base(entry);
-    if (entry_in(entry, SCOPES_REPO | SCOPE_BIT(SCOPE_SRT))) {
+    if (entry_in(entry, SCOPES_REPO | SCOPE_BIT(SCOPE_BARE))) {
         add_pattern(s, entry, project, path);
     } else if (base) {
         add_pattern(s, entry, base, path);
@@ -212,7 +212,7 @@ static void add_anchored(struct settings *s, struct entry *entry, const char *pa
 static const char *variable_of(struct arena *arena, const struct entry *entry)
 {
     const char *text = entry->value;
-    if (entry->key != KEY_ALLOW_WRITE || entry->origin.scope == SCOPE_SRT || *text != '$')
+    if (entry->key != KEY_ALLOW_WRITE || !entry->source->dialect->has_variables || *text != '$')
         return NULL;
     bool is_braced = text[1] == '{';
     const char *name = text + 1 + is_braced;

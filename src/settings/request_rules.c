@@ -1,4 +1,4 @@
-/* request_rules: the items of network.allow, ask and deny, and srt's lists of the same meaning.
+/* request_rules: the items of network.allow, ask and deny, and a bare policy's like lists.
  *
  * An item that is wrong in any part closes its domains, because the part may have narrowed it. */
 #include "base/mem.h"
@@ -13,7 +13,7 @@ static const struct list {
     enum key key;
     enum verdict verdict;
     enum request_access access;
-    bool joins_host; /* srt writes HOST/PATH */
+    bool joins_host; /* it is written HOST/PATH */
 } lists[] = {
     { KEY_NETWORK_ALLOW, VERDICT_ALLOW, ACCESS_ANY, false },
     { KEY_NETWORK_ASK, VERDICT_ASK, ACCESS_ANY, false },

@@ -12,9 +12,6 @@
 #include "settings/keys.h"
 
 #define SETTINGS_MANAGED_DIR "/etc/claude-code"
-#define SETTINGS_EMPTY_SRT                                                                         \
-    "{\"network\": {\"allowedDomains\": [], \"deniedDomains\": []}, "                              \
-    "\"filesystem\": {\"denyRead\": [], \"allowWrite\": [], \"denyWrite\": []}}"
 
 enum {
     SETTINGS_ENTRIES_MAX = 20000 /* some locks compare every grant with every deny */
@@ -37,7 +34,8 @@ struct settings_request {
     struct strings limits; /* NAME=VALUE */
     const char *permission_mode;
     const char *image, *boundary;
-    const char *srt_settings; /* a file or inline JSON */
+    const char *bare_policy; /* a file or inline JSON, in place of every scope but the managed */
+    const struct dialect *bare_dialect;
     bool trust_project;
     const char *managed_dir;                /* for unit tests; no flag sets it */
     const struct settings_profile *profile; /* optional */
@@ -50,6 +48,7 @@ struct settings_request {
 /* One file, or one flag's value. */
 struct source {
     enum scope scope;
+    const struct dialect *dialect;
     const char *file;     /* an absolute path, or the flag */
     const char *dir;      /* the canonical directory that holds it; NULL for a flag */
     const char *checkout; /* local scope: the directory that holds its .claude */
@@ -117,10 +116,11 @@ struct settings {
     const char *claude_state;  /* ~/.claude.json */
     const char *main_checkout; /* the git root, or a worktree's main one; NULL without git */
     /* One file is the whole policy: the project, the preset and the tool caches are not built in,
-     * and of the managed settings only denies and locks count. An srt file is so. */
+     * and of the managed settings only denies and locks count. */
     bool is_bare;
-    bool trust_is_settled; /* loading has read the record, and there is nothing to pin */
-    bool scrubbed;         /* CLAUDE_CODE_SUBPROCESS_ENV_SCRUB is set */
+    const struct dialect *dialect; /* of that file, or else Claude Code's */
+    bool trust_is_settled;         /* loading has read the record, and there is nothing to pin */
+    bool scrubbed;                 /* CLAUDE_CODE_SUBPROCESS_ENV_SCRUB is set */
     struct VEC(struct source *) sources; /* highest rank first; absent files too */
     struct VEC(struct entry) entries;    /* in the order of the sources, then of each file */
     struct VEC(struct note) notes;
@@ -143,7 +143,7 @@ int settings_locate_at(struct arena *arena, const char *project, struct places *
 enum {
     SCOPES_REPO = SCOPE_BIT(SCOPE_LOCAL) | SCOPE_BIT(SCOPE_PROJECT),
     SCOPES_ADMIN = SCOPE_BIT(SCOPE_MANAGED) | SCOPE_BIT(SCOPE_CLI),
-    SCOPES_TRUSTED = SCOPES_ADMIN | SCOPE_BIT(SCOPE_USER) | SCOPE_BIT(SCOPE_SRT),
+    SCOPES_TRUSTED = SCOPES_ADMIN | SCOPE_BIT(SCOPE_USER) | SCOPE_BIT(SCOPE_BARE),
     SCOPES_ALL = SCOPES_TRUSTED | SCOPES_REPO,
 };
 

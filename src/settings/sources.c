@@ -24,10 +24,15 @@ enum {
     PAUSE_US = 2000,
 };
 
+static const struct dialect *dialect_of(const struct settings *s, enum scope scope)
+{
+    return scope == SCOPE_BARE ? s->dialect : &claude_dialect;
+}
+
 static struct source *add_source(struct settings *s, enum scope scope, const char *file)
 {
     struct source *source = arena_new(s->arena, struct source);
-    *source = (struct source){ .scope = scope, .file = file };
+    *source = (struct source){ .scope = scope, .dialect = dialect_of(s, scope), .file = file };
     vec_push(s->arena, &s->sources, source);
     return source;
 }
@@ -35,8 +40,7 @@ static struct source *add_source(struct settings *s, enum scope scope, const cha
 static int parse(const struct source *source, const struct buf *bytes, struct document *out,
                  struct err *err)
 {
-    return document_parse(source->file, bytes, source->scope == SCOPE_SRT ? NULL : key_is_top_level,
-                          out, err);
+    return document_parse(source->file, bytes, source->dialect->is_top_level, out, err);
 }
 
 static int load_document(struct settings *s, struct source *source, const struct document *document,
@@ -49,7 +53,7 @@ static int load_document(struct settings *s, struct source *source, const struct
     if (source->scope == SCOPE_USER || SCOPE_BIT(source->scope) & SCOPES_REPO)
         return 0;
     return err_set(err, EINVAL, "%s: the file is empty; for no settings, write %s", source->file,
-                   source->scope == SCOPE_SRT ? SETTINGS_EMPTY_SRT : "{}");
+                   source->dialect->empty);
 }
 
 static int load_bytes(struct settings *s, struct source *source, const struct buf *bytes,
@@ -147,8 +151,9 @@ static const char *from_caller(struct settings *s, const char *path)
 }
 
 static int load_flag(struct settings *s, const struct settings_request *request, enum scope scope,
-                     const char *flag, const char *value, struct err *err)
+                     const char *value, struct err *err)
 {
+    const char *flag = dialect_of(s, scope)->flag;
     if (!*value)
         return err_set(err, EINVAL, "%s is empty; it takes a file or a JSON object", flag);
     if (value[span_skip_space(value, 0)] != '{')
@@ -175,7 +180,7 @@ static bool is_ignored(const struct settings *s, const char *key)
 /* Published examples put macOS's switches in the wrong section. */
 static bool is_misplaced_switch(const char *name)
 {
-    enum key key = key_nearest(name, false, 0);
+    enum key key = key_nearest(name, &claude_dialect, 0);
     return key != KEY_COUNT && key_info(key)->type == TYPE_BOOL &&
            key_info(key)->flags & KEY_NO_EFFECT;
 }
@@ -273,9 +278,11 @@ static int load_lender(struct settings *s, const struct settings_request *reques
                        const char *anchor, struct err *err)
 {
     struct source *source = arena_new(s->arena, struct source);
-    *source = (struct source){
-        .scope = SCOPE_PROJECT, .file = file, .anchor = anchor, .denies_only = true
-    };
+    *source = (struct source){ .scope = SCOPE_PROJECT,
+                               .dialect = &claude_dialect,
+                               .file = file,
+                               .anchor = anchor,
+                               .denies_only = true };
     return load_file(s, request, source, false, err);
 }
 
@@ -365,18 +372,19 @@ int sources_load(struct settings *s, const struct settings_request *request, str
 {
     if (request->reads_nothing)
         return 0;
-    if (request->srt_settings && (request->settings.len > 0 || request->setting_sources))
-        return err_set(err, EINVAL, "--srt-settings replaces --settings and --setting-sources");
+    if (s->is_bare && (request->settings.len > 0 || request->setting_sources))
+        return err_set(err, EINVAL, "%s replaces --settings and --setting-sources",
+                       s->dialect->flag);
     if (load_managed(s, request, err) < 0 || boundary_add_flags(s, request, err) < 0 ||
         load_added_dirs(s, &request->add_dirs, err) < 0)
         return err_result(err);
     if (request->limits.len > 0 &&
         limits_collect_flags(s, add_source(s, SCOPE_CLI, "--limit"), &request->limits, err) < 0)
         return err_result(err);
-    if (request->srt_settings)
-        return load_flag(s, request, SCOPE_SRT, "--srt-settings", request->srt_settings, err);
+    if (s->is_bare)
+        return load_flag(s, request, SCOPE_BARE, request->bare_policy, err);
     for (size_t i = request->settings.len; i-- > 0;)
-        if (load_flag(s, request, SCOPE_CLI, "--settings", request->settings.items[i], err) < 0)
+        if (load_flag(s, request, SCOPE_CLI, request->settings.items[i], err) < 0)
             return err_result(err);
     return load_found(s, request, err);
 }

@@ -1,5 +1,5 @@
-/* srt: translates a settings file of sandbox-runtime: what it takes for granted, and what srt
- * refuses there although Claude Code would accept it. */
+#include "settings/srt.h"
+
 #include "base/mem.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -16,11 +16,8 @@
 
 /* srt opens /tmp/claude, whichever directory its variables name. If that is a link or another
  * user's, cordon's own stays. */
-void srt_begin(struct settings *s, const struct settings_request *request)
+static void begin(struct settings *s)
 {
-    if (!request->srt_settings)
-        return;
-    s->is_bare = true;
     struct places *places = &s->policy.places;
     struct stat st;
     if (lstat(SRT_TEMP, &st) < 0 ? errno == ENOENT : S_ISDIR(st.st_mode) && st.st_uid == geteuid())
@@ -72,15 +69,15 @@ static int srt_gap(struct settings *s, const struct origin *origin, enum gap gap
     return 0;
 }
 
-int srt_unknown_key(struct settings *s, const struct origin *origin, const char *word,
-                    const json_t *value, struct err *err)
+static int judge_unknown_key(struct settings *s, const struct origin *origin, const char *word,
+                             const json_t *value, struct err *err)
 {
     for (size_t i = 0; i < COUNT(srt_gaps); i++)
         if (text_among(origin->key, srt_gaps[i].names))
             return srt_gap(s, origin, srt_gaps[i].gap, value, err);
     if (text_after(origin->key, "credentials."))
         return err_set(err, EINVAL, "%s: %s: unknown key", origin->file, origin->key);
-    unknown_key(s, origin, word, value);
+    unknown_key(s, &srt_dialect, origin, word, value);
     return 0;
 }
 
@@ -101,7 +98,7 @@ static const char *host_fault(const struct entry *entry)
     return "srt needs a name with a dot in it, also after \"*.\"";
 }
 
-const char *srt_entry_fault(const struct entry *entry)
+static const char *entry_fault(const struct entry *entry)
 {
     if (key_info(entry->key)->type == TYPE_HOSTS)
         return host_fault(entry);
@@ -110,6 +107,21 @@ const char *srt_entry_fault(const struct entry *entry)
         glob_has_wildcard(entry->value) && text_ends(entry->value, "/"))
         return "srt takes no '/' at the end of a deny glob";
     return NULL;
+}
+
+/* A path can also be {"path": ..., "literal": true}. */
+static const char *read_value(struct settings *s, struct entry entry, const json_t *value,
+                              reader_fn *reader)
+{
+    const json_t *path = json_object_get(value, "path");
+    if (key_info(entry.key)->type == TYPE_PATHS && json_is_string(path)) {
+        entry.literal = json_is_true(json_object_get(value, "literal"));
+        entry.value = entry.origin.text = arena_strdup(s->arena, json_string_value(path));
+        value = path;
+    }
+    size_t first = s->entries.len;
+    const char *fault = reader(s, entry, value);
+    return fault || first == s->entries.len ? fault : entry_fault(&s->entries.items[first]);
 }
 
 static bool is_allowed(const struct settings *s, const char *pattern)
@@ -121,7 +133,7 @@ static bool is_allowed(const struct settings *s, const char *pattern)
         return false;
     vec_each (entry, &s->entries) {
         struct host_entry allowed;
-        if (entry->key == KEY_ALLOWED_DOMAINS && entry->origin.scope == SCOPE_SRT &&
+        if (entry->key == KEY_ALLOWED_DOMAINS && entry->origin.scope == SCOPE_BARE &&
             !host_entry_parse(entry->value, VERDICT_ALLOW, &allowed) &&
             host_entry_matches(&allowed, &host, allowed.port))
             return true;
@@ -131,8 +143,8 @@ static bool is_allowed(const struct settings *s, const char *pattern)
 
 static const char *mask_fault(const struct settings *s, const struct entry *entry)
 {
-    if (!settings_find(s, KEY_TLS_TERMINATE, SCOPE_BIT(SCOPE_SRT)) &&
-        !settings_find_true(s, KEY_PLAINTEXT_INJECT, SCOPE_BIT(SCOPE_SRT)))
+    if (!settings_find(s, KEY_TLS_TERMINATE, SCOPE_BIT(SCOPE_BARE)) &&
+        !settings_find_true(s, KEY_PLAINTEXT_INJECT, SCOPE_BIT(SCOPE_BARE)))
         return "a mask needs network.tlsTerminate or credentials.allowPlaintextInject";
     AUTO_JSON json_t *mask = json_loads(entry->json, 0, NULL);
     const json_t *hosts = json_object_get(mask, "injectHosts");
@@ -146,12 +158,13 @@ static const char *mask_fault(const struct settings *s, const struct entry *entr
     return NULL;
 }
 
-int srt_check_file(struct settings *s, const struct source *source, json_t *root, struct err *err)
+static int check_file(struct settings *s, const struct source *source, json_t *root,
+                      struct err *err)
 {
-    for (enum key key = 0; key < KEY_COUNT; key++) {
-        if (!(key_info(key)->flags & KEY_SRT_REQUIRED))
-            continue;
-        const char *name = key_name(key, true), *dot = strchr(name, '.');
+    static const enum key required[] = { KEY_ALLOW_WRITE, KEY_DENY_WRITE, KEY_DENY_READ,
+                                         KEY_ALLOWED_DOMAINS, KEY_DENIED_DOMAINS };
+    for (size_t i = 0; i < COUNT(required); i++) {
+        const char *name = key_name(required[i], &srt_dialect), *dot = strchr(name, '.');
         const json_t *section =
             json_object_get(root, arena_strndup(s->arena, name, (size_t)(dot - name)));
         if (!json_is_array(json_object_get(section, dot + 1)))
@@ -176,7 +189,7 @@ static void reopen_grants(struct settings *s)
     vec_each (rule, &files->allow_write) {
         const struct origin *hider = policy_decide_read(&s->policy, rule->base).rule;
         const struct path_rule *denied = path_rules_find(&files->deny_read, rule->base);
-        if (!rule->glob && hider && hider->scope == SCOPE_SRT && denied &&
+        if (!rule->glob && hider && hider->scope == SCOPE_BARE && denied &&
             path_rule_match(denied, rule->base, false) < (ssize_t)strlen(rule->base))
             vec_push(s->arena, &files->allow_read, *rule);
     }
@@ -211,12 +224,10 @@ static void read_hardening(struct settings *s)
                                    "remove it" });
 }
 
-void srt_build(struct settings *s)
+static void build(struct settings *s)
 {
     static const struct origin unlisted = { SCOPE_BUILT_IN, NULL, "srt settings", "unlisted host" };
     struct policy *p = &s->policy;
-    if (!s->is_bare)
-        return;
     if (!p->net.strict)
         p->net.strict = &unlisted;
     p->hosts_advice = "connection blocked by network allowlist, which is in srt's settings file";
@@ -227,6 +238,22 @@ void srt_build(struct settings *s)
     read_hardening(s);
 }
 
+const struct dialect srt_dialect = {
+    .program = "srt",
+    .noun = "an srt file",
+    .flag = "--srt-settings",
+    .empty = "{\"network\": {\"allowedDomains\": [], \"deniedDomains\": []}, "
+             "\"filesystem\": {\"denyRead\": [], \"allowWrite\": [], \"denyWrite\": []}}",
+    .implied = "sandbox.",
+    .lacks = KEY_CLAUDE_ONLY,
+    .is_strict = true,
+    .begin = begin,
+    .read = read_value,
+    .unknown_key = judge_unknown_key,
+    .check_file = check_file,
+    .build = build,
+};
+
 /* Without the flag, `cordon allow` would change Claude Code's settings, which this run ignores. */
 void settings_redirect_fixes(const struct settings *settings, struct denials *denials)
 {
@@ -234,7 +261,7 @@ void settings_redirect_fixes(const struct settings *settings, struct denials *de
         return;
     const struct source *file = NULL;
     vec_each (source, &settings->sources)
-        if ((*source)->scope == SCOPE_SRT && (*source)->dir)
+        if ((*source)->scope == SCOPE_BARE && (*source)->dir)
             file = *source;
     AUTO_BUF struct buf quoted = { 0 };
     if (file)

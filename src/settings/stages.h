@@ -58,15 +58,15 @@ void collect_directory(struct settings *s, struct entry entry);
 /* rules.c: adds the entries that one permission rule stands for. Returns NULL, or its fault. */
 const char *rules_add(struct settings *s, struct entry entry);
 
-/* request_rules.c: the same for one item of network.allow, ask or deny, or of srt's lists. */
+/* request_rules.c: the same for one item of a list of request rules. */
 const char *request_rules_add(struct settings *s, struct entry entry, const json_t *value);
 
 /* boundary.c: the same for cordon.boundary. */
 const char *boundary_read(struct settings *s, struct entry entry, const json_t *value);
 
 /* unknown.c: notes a key that cordon does not read. `word` is its last part. */
-void unknown_key(struct settings *s, const struct origin *origin, const char *word,
-                 const json_t *value);
+void unknown_key(struct settings *s, const struct dialect *dialect, const struct origin *origin,
+                 const char *word, const json_t *value);
 /* JSON has no comments, so people write "_comment", "$schema" or "//". */
 bool unknown_is_comment(const char *word);
 
@@ -75,14 +75,6 @@ int limits_collect(struct settings *s, struct entry entry, json_t *object, struc
 int limits_collect_flags(struct settings *s, const struct source *source,
                          const struct strings *flags, struct err *err);
 void limits_build(struct settings *s);
-
-/* srt.c: what an srt file takes for granted, and where srt is stricter than Claude Code. */
-void srt_begin(struct settings *s, const struct settings_request *request);
-void srt_build(struct settings *s);
-int srt_unknown_key(struct settings *s, const struct origin *origin, const char *word,
-                    const json_t *value, struct err *err);
-int srt_check_file(struct settings *s, const struct source *source, json_t *root, struct err *err);
-const char *srt_entry_fault(const struct entry *entry);
 
 /* paths.c: whether a sandboxed command could have put one of these links there. Returns it. */
 const char *paths_planted_link(const struct settings *s, const struct strings *links);

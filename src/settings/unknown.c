@@ -9,16 +9,15 @@
 
 #include <strings.h>
 
-static const char *nearest(const struct origin *origin, const char *word, bool ours)
+static const char *nearest(const struct dialect *dialect, const char *word, bool ours)
 {
-    bool srt = origin->scope == SCOPE_SRT;
     size_t len = strlen(word), slips = ours ? (len + 2) / 4 : len >= 12 ? 2 : len / 6;
     slips = slips > 4 ? 4 : slips;
     const char *section = key_nearest_section(word, slips > 2 ? 2 : slips);
     if (section && !text_is(section, "cordon"))
-        return srt ? text_after(section, "sandbox.") : section;
-    enum key key = key_nearest(word, srt, slips);
-    return key == KEY_COUNT ? NULL : key_name(key, srt);
+        return text_after(section, dialect->implied);
+    enum key key = key_nearest(word, dialect, slips);
+    return key == KEY_COUNT ? NULL : key_name(key, dialect);
 }
 
 /* Other words for permissions.deny and ask, too far from them to be slips. */
@@ -32,8 +31,8 @@ static const char *list_by_meaning(const struct origin *origin, const char *word
         return NULL;
     for (size_t i = 0; i < COUNT(stems); i++)
         if (strncasecmp(word, stems[i], strlen(stems[i])) == 0)
-            return key_name(KEY_DENY, false);
-    return strncasecmp(word, "ask", 3) == 0 ? key_name(KEY_ASK, false) : NULL;
+            return key_name(KEY_DENY, &claude_dialect);
+    return strncasecmp(word, "ask", 3) == 0 ? key_name(KEY_ASK, &claude_dialect) : NULL;
 }
 
 /* {"a": {"b": ...}} for a.b */
@@ -49,16 +48,16 @@ bool unknown_is_comment(const char *word)
     return strchr("_$/#", word[0]) || text_among(word, "comment description");
 }
 
-void unknown_key(struct settings *s, const struct origin *origin, const char *word,
-                 const json_t *value)
+void unknown_key(struct settings *s, const struct dialect *dialect, const struct origin *origin,
+                 const char *word, const json_t *value)
 {
-    bool srt = origin->scope == SCOPE_SRT;
     /* Claude Code also takes this at the top level, for a mode that cordon lacks. */
     if (unknown_is_comment(word) || text_is(word, "disableAutoMode"))
         return;
-    bool ours = srt || text_after(origin->key, "sandbox.") || text_after(origin->key, "cordon.");
+    bool ours = *dialect->implied || text_after(origin->key, "sandbox.") ||
+                text_after(origin->key, "cordon.");
     const char *meant = ours ? NULL : list_by_meaning(origin, word, value);
-    meant = meant ? meant : nearest(origin, readings_visible(s->arena, word), ours);
+    meant = meant ? meant : nearest(dialect, readings_visible(s->arena, word), ours);
     if (!meant && !ours && !(text_after(origin->key, "permissions.") && json_is_array(value)))
         return;
 
@@ -70,7 +69,7 @@ void unknown_key(struct settings *s, const struct origin *origin, const char *wo
                                nested(s->arena, meant));
     else if (meant)
         message = arena_printf(s->arena, "%s; did you mean %s?", message, meant);
-    enum key key = meant ? key_find(meant, srt) : KEY_COUNT;
+    enum key key = meant ? key_find(meant, dialect) : KEY_COUNT;
     bool matters = meant && (key == KEY_COUNT || !(key_info(key)->flags & KEY_NO_EFFECT));
     note_add(s, (struct note){ "unknown-key", matters, true, *origin, message, fix });
 }

@@ -43,7 +43,7 @@ static int load(struct arena *arena, struct hook_job *job, struct err *err)
     options->project = options->project ? options->project : call->project;
     options->permission_mode = options->permission_mode ? options->permission_mode : call->mode;
     size_t given = options->settings.len;
-    if (is_claude && !options->srt_settings)
+    if (is_claude && !options->bare_policy)
         claude_adopt_flags(arena, &options->settings, &options->add_dirs);
     job->has_agents_flags = options->settings.len > given;
     cli_anchor_paths(arena, options);

@@ -237,7 +237,7 @@ static void add_arguments(struct wrapping *w)
     add_flag(w, "--image", options->image ? job->settings->policy.boundary.image.name : NULL);
     add_flag(w, "--boundary", options->boundary);
     add_flag(w, "--setting-sources", options->setting_sources);
-    add_flag(w, "--srt-settings", options->srt_settings);
+    add_flag(w, BARE_POLICY_FLAG, options->bare_policy);
     vec_each (value, &options->settings)
         add_flag(w, "--settings", *value);
     add_flag(w, "--settings", frozen_settings(w));

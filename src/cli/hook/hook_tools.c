@@ -90,7 +90,7 @@ static struct answer ask_read(const struct check *c, const char *path)
 static bool is_excused(const struct check *c, const struct answer *answer)
 {
     const struct origin *rule = answer->decision.rule;
-    return rule && (!rule->file || text_is(rule->key, key_name(KEY_READ_BLOCK, false))) &&
+    return rule && (!rule->file || text_is(rule->key, key_name(KEY_READ_BLOCK, &claude_dialect))) &&
            profile_is_notebook(c->job->settings, c->job->call->agent, answer->words.target);
 }
 

@@ -207,7 +207,7 @@ static bool names_host(const struct job *job, const struct entry *entry, const s
     AUTO_JSON json_t *object = entry->json ? json_loads(entry->json, 0, NULL) : NULL;
     if (object && json_unpack(object, "{s?s s?s}", "domain", &host, "path", &path) < 0)
         return false;
-    if (!host) { /* an srt file has the two in one text */
+    if (!host) { /* a bare policy has the two in one text */
         const char *both = object ? path : entry->value;
         path = both + strcspn(both, "/");
         host = arena_strndup(job->arena, both, (size_t)(path - both));
@@ -337,7 +337,7 @@ static json_t *member(json_t *object, const char *name, json_t *(*make)(void))
 
 static int put_edit(struct arena *arena, json_t *section, const struct edit *edit)
 {
-    char *name = arena_strdup(arena, key_name(edit->key, false));
+    char *name = arena_strdup(arena, key_name(edit->key, &claude_dialect));
     while (strchr(name, '.'))
         section = member(section, strsep(&name, "."), json_object);
     json_t *value = edit->json ? json_loads(edit->json, 0, NULL) : json_string(edit->item);
@@ -349,8 +349,8 @@ int allow_for_one_run(struct arena *arena, struct options *options, struct err *
 {
     if (options->allows.len == 0)
         return 0;
-    if (options->srt_settings)
-        return err_set(err, EINVAL, "--srt-settings replaces --allow");
+    if (options->bare_policy)
+        return err_set(err, EINVAL, BARE_POLICY_FLAG " replaces --allow");
     struct job job = { .arena = arena, .options = options };
     struct edits edits = { 0 };
     if (cli_load(arena, options, &job.settings, err) < 0)

@@ -42,7 +42,7 @@ static const char *value_of(const struct edit *edit)
 void change_tell(const struct settings *settings, const struct options *options, const char *verb,
                  const struct edit *edit, const struct edit_result *result, json_t *told)
 {
-    const char *key = key_name(edit->key, settings->is_bare), *value = value_of(edit);
+    const char *key = key_name(edit->key, settings->dialect), *value = value_of(edit);
     json_array_append_new(
         told, json_pack("{ss so so ss sb}", "key", key, "value",
                         edit->item || edit->json ? json_text(value) : json_boolean(edit->on),
@@ -86,7 +86,7 @@ void change_reach_runs(const struct settings *settings, const struct options *op
                         "changed", &changed) < 0 ||
             !changed)
             continue;
-        enum live_effect own = effect_of(key_find(key, settings->is_bare), options);
+        enum live_effect own = effect_of(key_find(key, settings->dialect), options);
         effect = own > effect ? own : effect;
         project = text_among(scope, "local project") ? project : NULL;
         has_changed = true;

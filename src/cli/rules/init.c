@@ -217,7 +217,7 @@ static void print_json(const struct settings *settings, const struct plan *plan)
     json_t *proposals = json_array();
     vec_each (proposal, &plan->proposals)
         json_array_append_new(proposals, json_pack("{ss so so so so}", "key",
-                                                   key_name(proposal->edit.key, settings->is_bare),
+                                                   key_name(proposal->edit.key, settings->dialect),
                                                    "value", json_text(value_of(proposal)), "reason",
                                                    json_text(proposal->reason), "file",
                                                    json_text(proposal->saved_in), "refusal",

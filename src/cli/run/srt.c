@@ -1,4 +1,5 @@
 /* cordon-srt: one command in the sandbox, by srt's command line and settings file. */
+#include "settings/srt.h"
 #include "agents/wrap.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -104,14 +105,15 @@ static const char *default_source(struct arena *arena)
                                     : home ? home
                                            : "");
     struct stat st;
-    return lstat(file, &st) < 0 && errno == ENOENT ? SETTINGS_EMPTY_SRT : file;
+    return lstat(file, &st) < 0 && errno == ENOENT ? srt_dialect.empty : file;
 }
 
 /* `source` is a file or inline JSON. NULL is ~/.srt-settings.json, or empty lists without one. */
 static int srt_load(struct arena *arena, const char *source, const struct settings **out,
                     struct err *err)
 {
-    struct settings_request request = { .srt_settings = source ? source : default_source(arena) };
+    struct settings_request request = { .bare_policy = source ? source : default_source(arena),
+                                        .bare_dialect = &srt_dialect };
     return settings_load(arena, &request, out, err);
 }
 

@@ -41,7 +41,7 @@ static void run_upload(void *argument)
         task_cancel(upload->exchange);
 }
 
-/* As srt compares them: without case, and with '_' and '.' for '-'. */
+/* Without case, and with '_' and '.' for '-'. */
 static bool is_same_name(const char *a, const char *b)
 {
     for (; *a && *b; a++, b++)

@@ -6,6 +6,7 @@
 #include "policy/files.h"
 #include "policy/hosts.h"
 #include "settings/settings.h"
+#include "settings/srt.h"
 #include "settings/trust.h"
 #include "unit.h"
 
@@ -225,7 +226,8 @@ TEST(an_srt_file_replaces_every_scope_but_the_managed_denies)
 {
     write_file(MANAGED, FILES("'denyRead': ['~/firm'], 'allowWrite': ['~/granted']"));
     write_file(USER, FILES("'denyRead': ['~/own']"));
-    request.srt_settings = json(SRT("'denyRead': [], 'allowWrite': ['~/listed']"));
+    request.bare_dialect = &srt_dialect;
+    request.bare_policy = json(SRT("'denyRead': [], 'allowWrite': ['~/listed']"));
     load();
     assert_false(reads("home/firm"));
     assert_true(reads("home/own"));
@@ -234,7 +236,7 @@ TEST(an_srt_file_replaces_every_scope_but_the_managed_denies)
     assert_true(writes("home/listed"));
 
     write_file("srt.json", SRT("'allowWrite': []"));
-    request.srt_settings = at("srt.json");
+    request.bare_policy = at("srt.json");
     assert_load_fails("srt.json", "filesystem.denyRead is missing");
 }
 
