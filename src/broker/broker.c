@@ -113,8 +113,9 @@ bool broker_has_made(struct broker *broker, const char *path)
 {
     const struct policy *policy = broker->config.policy;
     pthread_mutex_lock(&broker->busy);
-    bool made =
-        path_rules_find(&policy->files.deny_read, path) && newcomers_cover(broker, policy, path);
+    bool made = path_rules_find(&policy->files.deny_read, path)
+                    ? newcomers_cover(broker, policy, path)
+                    : newcomers_wrote_secrets(broker, path);
     pthread_mutex_unlock(&broker->busy);
     return made;
 }

@@ -3,16 +3,26 @@
 #include "base/path.h"
 #include "plan/reads.h"
 #include "policy/files.h"
+#include "policy/git_paths.h"
 
 enum {
     HELD_MAX = 200 /* of init's descriptors */
 };
+
+/* Of git's configuration the broker makes every change, so it knows whose a secret there is. */
+static bool is_freely_written(const struct plan *plan, const char *path)
+{
+    return plan_root_of(plan, path) && git_paths_role(&plan->policy, path, false) != GIT_CONFIG;
+}
 
 const char *host_reads_why_no_grants(const struct plan *plan, const struct hidden_survey *survey)
 {
     vec_each (file, &plan->policy.credentials.stand_ins)
         if (policy_decide_read(&plan->policy, file->path).verdict == VERDICT_ALLOW)
             return "a file that no rule hides has a stand-in";
+    vec_each (path, &plan->policy.credentials.mixed)
+        if (is_freely_written(plan, *path))
+            return "a writable directory holds a file that may gain a secret";
     if (plan->learns && !plan->policy.files.disabled)
         return "--learn lets a command make files where Landlock has no grant";
     if (survey->hides_symlinks)

@@ -55,8 +55,7 @@ static int start(struct mender *mender, const struct plan *plan, int init, struc
     AUTO_FD int theirs = to_us[1];
     mender->channel = to_us[0];
     /* If init has gone, so has the command. */
-    if (plan->reads == READS_COVERED)
-        message_send(init, &(struct message){ MSG_MENDER, .fds = { answers }, .fd_count = 1 });
+    message_send(init, &(struct message){ MSG_MENDER, .fds = { answers }, .fd_count = 1 });
     mender->pid = fork();
     if (mender->pid == 0)
         be_mender(plan, theirs, asks);

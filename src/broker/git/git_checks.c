@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "broker/judge.h"
+#include "broker/newcomers.h"
 #include "git/pointer.h"
 #include "git/redirects.h"
 #include "git/vet.h"
@@ -247,5 +248,8 @@ int git_check(const struct call *call, struct git_content *content, struct err *
         return check_pointer(call, content, err);
     if (content->role == GIT_COMMONDIR)
         return check_commondir(call, content, err);
-    return check_config(call, content, err);
+    int result = check_config(call, content, err);
+    if (result == 0)
+        newcomers_note_text(call->broker, content->path, &content->after);
+    return result;
 }

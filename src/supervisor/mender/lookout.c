@@ -28,6 +28,7 @@
 
 enum {
     APPEARS = IN_CREATE | IN_MOVED_TO,
+    LEAVES = IN_DELETE | IN_MOVED_FROM,
     /* Where the kernel has no watch to give, everything is looked at again and again. */
     LOOK_MS = 50,
     REST_PER_LOOK = 20,
@@ -46,6 +47,7 @@ struct lookout {
     struct path_rules patterns;
     struct VEC(
         struct strings) watched; /* by watch descriptor. Mounts give a directory many paths */
+    bool has_strays;             /* something that Landlock has granted has left its place */
     bool is_blind, failed;
 };
 
@@ -68,6 +70,15 @@ static int enter_view(struct lookout *l)
         return err_sys(l->err, "enter the sandbox's mounts");
     l->cover_devices[0] = l->cover_devices[1] = dev.st_dev;
     return 0;
+}
+
+/* Without namespaces there is none to enter. */
+static void pass_over_view(const struct lookout *l)
+{
+    struct message view;
+    struct message_space space;
+    if (message_receive(l->init, &view, &space) > 0)
+        message_close_fds(&view);
 }
 
 /* Older kernels copy only a mount that is attached, and the command must not see the shelf. */
@@ -124,10 +135,20 @@ static bool is_commands_own(const struct lookout *l, const char *path)
            message_expect(l->init, MSG_IS_OWN, &answer, &space) > 0 && answer.is_own;
 }
 
+static bool has_command_ended(const struct lookout *l)
+{
+    return poll(&(struct pollfd){ l->init, POLLRDHUP, 0 }, 1, 0) > 0;
+}
+
 static bool is_exposed(const struct lookout *l, const char *path, struct stat *st)
 {
     return !l->failed && lstat(path, st) == 0 && st->st_dev != l->cover_devices[0] &&
            st->st_dev != l->cover_devices[1];
+}
+
+static bool is_hidden(const struct lookout *l, const char *path)
+{
+    return policy_decide_read(&l->plan->policy, path).verdict != VERDICT_ALLOW;
 }
 
 /* Without mounts nothing can be covered, and Landlock cannot take a grant back. */
@@ -144,7 +165,7 @@ static void mend_hidden(struct lookout *l, const char *path)
 {
     const struct policy *policy = &l->plan->policy;
     if (l->plan->reads == READS_GRANTED) {
-        if (policy_decide_read(policy, path).verdict != VERDICT_ALLOW)
+        if (is_hidden(l, path))
             fail_if_granted(l, path, "was readable under another name");
         return;
     }
@@ -158,7 +179,7 @@ static void mend_hidden(struct lookout *l, const char *path)
     if (!text_is(target, path) && (path_below(policy->places.project, target) ||
                                    path_below(target, "/proc") || path_below(target, "/dev")))
         return;
-    if (stand_in || policy_decide_read(policy, path).verdict != VERDICT_ALLOW)
+    if (stand_in || is_hidden(l, path))
         l->failed = cover(l, target, S_ISDIR(st.st_mode), stand_in ? stand_in->text : NULL) < 0;
 }
 
@@ -171,7 +192,7 @@ static void mend_mixed(struct lookout *l, const char *path)
         return;
     if (l->plan->reads == READS_COVERED)
         l->failed = cover(l, path, false, blank.data) < 0;
-    else if (!plan_root_of(l->plan, path)) /* where the command may have written it itself */
+    else if (!plan_root_of(l->plan, path) || !(is_commands_own(l, path) || has_command_ended(l)))
         fail_if_granted(l, path, "has gained a secret");
 }
 
@@ -226,6 +247,63 @@ static void on_match(void *context, const struct path_rule *rule, const char *pa
     mend_hidden(context, path);
 }
 
+/* Landlock's grant goes with a file that is moved, even into a hidden directory. Such a directory
+ * can be large, so it is watched only once something has gone astray. */
+
+static bool finds_stray(struct lookout *l, const char *from)
+{
+    vec_each (tree, &l->plan->readable.trees) {
+        struct stat st;
+        if (path_below(tree->path, from) &&
+            (lstat(tree->path, &st) < 0 || st.st_ino != tree->inode))
+            return true;
+    }
+    return false;
+}
+
+/* An editor's backup of ~/.ssh/config has a hidden name too, and holds nothing new. */
+static bool was_reopened(const struct lookout *l, const struct stat *st)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    vec_each (tree, &l->plan->readable.trees)
+        if (tree->inode == st->st_ino && tree->device == st->st_dev)
+            return is_hidden(l, path_parent(&arena, tree->path));
+    return false;
+}
+
+/* cordon's own state is large, and links to what commands have removed. */
+static void search_hidden(struct lookout *l, const char *path)
+{
+    struct stat st;
+    if (l->failed || path_below(path, l->plan->policy.places.state) || !is_hidden(l, path) ||
+        lstat(path, &st) < 0 || was_reopened(l, &st))
+        return;
+    mend_hidden(l, path);
+    if (!S_ISDIR(st.st_mode) || !watch(l, path, APPEARS))
+        return;
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_DIR DIR *listing = dir_open(AT_FDCWD, path);
+    for (struct dirent *entry; listing && (entry = dir_next(listing));)
+        search_hidden(l, path_join(&arena, path, entry->d_name));
+}
+
+static void look_for_strays(struct lookout *l, const char *from)
+{
+    vec_each (way, &l->plan->readable.ways)
+        if (path_below(*way, from))
+            watch(l, *way, LEAVES);
+    if (!l->has_strays && finds_stray(l, from)) {
+        l->has_strays = true;
+        from = "/";
+    }
+    if (!l->has_strays)
+        return;
+    search_hidden(l, from);
+    vec_each (rule, &l->plan->policy.files.deny_read)
+        if (path_below(rule->base, from))
+            search_hidden(l, rule->base);
+}
+
 /* Each watch is set before the look, so nothing that appears is missed. */
 static void look(struct lookout *l, const char *from, bool is_dir)
 {
@@ -242,6 +320,8 @@ static void look(struct lookout *l, const char *from, bool is_dir)
     vec_each (step, &l->plan->mounts)
         if (step->kind == MOUNT_READ_ONLY && watch_way(l, from, step->path, APPEARS))
             mend_read_only(l, step->path);
+    if (l->plan->reads == READS_GRANTED)
+        look_for_strays(l, from);
     if (is_dir)
         expand_rules(&l->patterns,
                      &(struct expansion){ on_match, l, SIZE_MAX, .from = from,
@@ -276,6 +356,8 @@ int lookout_keep(const struct plan *plan, int supervisor, int init, struct err *
     l.self = open("/proc/self", O_PATH);
     if (plan->reads == READS_COVERED && enter_view(&l) < 0)
         return err_result(err);
+    if (plan->reads == READS_GRANTED)
+        pass_over_view(&l);
     bool has_ended = plan->reads == READS_COVERED && l.view < 0;
     l.inotify = has_ended ? -1 : inotify_init1(IN_NONBLOCK);
     vec_each (rule, &plan->policy.files.deny_read)

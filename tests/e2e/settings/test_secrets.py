@@ -200,10 +200,14 @@ def test_a_deny_lasts_while_the_host_changes_the_file(w, before, change, path):
     ("mv ~/work ~/.aws", "mv ~/spare ~/other; mkdir ~/.kube", "/.aws"),
     ("mv ~/work ~/.config", "mv ~/spare ~/other", "/.config/gh"),
     ("echo _authToken=marker >> ~/.npmrc", "echo fund=false >> ~/.npmrc", "/.npmrc has gained"),
+    ("git config http.extraheader marker", "git config a.b c", "/.git/config has gained"),
+    ("mv ~/key ~/.ssh/deep", "mv ~/.ssh/config ~/.ssh/config~", "/.ssh/deep/key"),
+    ("mv ~/new ~/.ssh", "mkdir ~/new; mv ~/key ~/new", "/.ssh/new/key"),
 ])
 def test_without_namespaces_a_secret_under_a_grant_ends_the_command(w, change, harmless, named):
-    for name in "work/credentials", "work/gh/hosts.yml", "spare/f", ".npmrc":
+    for name in "work/credentials", "work/gh/hosts.yml", "spare/f", ".npmrc", "key", ".ssh/config":
         w.write(f"~/{name}", "a=b\n")
+    w.host("git init -q; mkdir ~/.ssh/deep")
     command = w.start("while read; do sleep 0.1; echo alive; done", "--isolation", "no-namespaces",
                       stdin=-1)
     for line in "true", harmless:
@@ -213,6 +217,21 @@ def test_without_namespaces_a_secret_under_a_grant_ends_the_command(w, change, h
     w.host(change)
     assert command.wait(30) == 137
     assert re.search(f"the command was ended.*{named}", command.stderr.read())
+
+
+@pytest.mark.needs("absent-names")
+def test_without_namespaces_a_login_that_the_command_adds_does_not_end_it(w):
+    w.git_init()
+    w.ok("git remote add o https://u:own@a.test/r; sleep 0.1; git remote add p ../p; sleep 0.1",
+         "--isolation", "no-namespaces")
+
+
+@pytest.mark.needs("absent-names")
+def test_without_namespaces_a_first_secret_in_a_writable_path_is_hidden(w):
+    w.write("~/.gradle/gradle.properties", "a=b\n")
+    w.sandbox(filesystem={"allowWrite": ["~/.gradle"]})
+    assert after_host_has(w, "echo token=marker >> ~/.gradle/gradle.properties",
+                          "cat ~/.gradle/g*", "--isolation", "no-namespaces") == "a=b\ntoken=\n"
 
 
 def test_a_mask_lasts_while_the_host_replaces_the_file(w):
