@@ -221,6 +221,14 @@ static void take_newest(const struct chooser *chooser, struct run *run)
     }
 }
 
+bool selection_is_unfinished(const struct selection *selection)
+{
+    vec_each (run, &selection->chosen)
+        if ((*run)->kind == RUN_UNDO && (*run)->is_killed)
+            return true;
+    return false;
+}
+
 static int choose_newest(const struct chooser *chooser, struct err *err)
 {
     struct selection *out = chooser->out;
@@ -236,7 +244,7 @@ static int choose_newest(const struct chooser *chooser, struct err *err)
             continue;
         if (play_chosen(chooser, err) < 0)
             return err_result(err);
-        if (out->changes.len > 0)
+        if (out->changes.len > 0 || selection_is_unfinished(out))
             return 0;
         start_over(out);
     }

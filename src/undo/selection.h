@@ -36,3 +36,6 @@ int selection_make(struct arena *arena, int store, const struct which *which, st
                    struct err *err);
 /* Compares the changes with the disk again. */
 int selection_check(struct selection *selection, struct err *err);
+/* Whether an undo of these runs was killed. Directories' times may be left, which no change lists.
+ */
+bool selection_is_unfinished(const struct selection *selection);

@@ -148,7 +148,8 @@ static int undo(struct undoing *undoing, struct err *err)
     struct selection *selection = &undoing->selection;
     bool asks = is_asked_for(options) && !options->dry_run;
     which_warn(selection);
-    if (selection->changes.len == 0)
+    if (selection->changes.len == 0 &&
+        (options->paths.len > 0 || !selection_is_unfinished(selection)))
         return tell_nothing(undoing);
     if (!options->json && (!options->quiet || asks) && show(undoing, err) < 0)
         return err_result(err);

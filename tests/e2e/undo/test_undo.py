@@ -255,6 +255,22 @@ def test_a_killed_undo_can_be_finished_or_taken_back(w, call, then):
     assert tree(w) == (first if then == "finish" else second)
 
 
+@pytest.mark.parametrize("when", [1, 2, 3])
+def test_an_undo_that_is_killed_among_the_last_times_is_finished(w, when):
+    w.host("mkdir -p a/b; touch a/b/f a/f f")
+    w.ok("touch older")
+    times = "stat -c %y . a a/b; ls -R"
+    first = w.host(f"touch -d 2001-01-01 . a a/b; {times}")
+    w.ok("mv a/b/f a/b/g; mv a/f a/g; mv f g")
+    w.execute(["strace", "-o/dev/null", f"-einject=utimensat:signal=KILL:when={when}", CORDON,
+               "undo"])
+    assert w.exists("f") and w.host(times) != first
+    undo(w)
+    assert w.host(times) == first
+    undo(w)
+    assert not w.exists("older")
+
+
 def test_hard_links_stay_one_file_through_undo_and_redo(w):
     w.host("echo old > a; ln a b; ln a c")
     first = tree(w)
