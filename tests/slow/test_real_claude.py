@@ -308,3 +308,9 @@ def test_headless_agent_does_not_keep_a_command_waiting(w):
             return w.execute([*argv, "-p", "go"], env=env, timeout=30).stderr
     talk = Headless(w, "tee ~/outside", **connect(w, "hook"))
     assert "cordon allow write ~/outside" in talk.results[0] and not w.exists("~/outside")
+
+
+def test_a_whole_agent_works_though_its_own_sandbox_is_on(w):
+    w.settings(user=OWN_SANDBOX)
+    talk = Claude(w, "echo x > note", "echo x > ~/outside", wrapper=WHOLE, approve=True)
+    assert talk.failed == [False, True] and w.exists("note"), talk.results

@@ -29,6 +29,32 @@ static void set_prefix(const struct settings *settings, const struct agent *agen
         setenv(variable, shell, 0);
 }
 
+/* Claude Code's own sandbox cannot start inside cordon's, which enforces the same settings. */
+static int turn_inner_sandbox_off(const struct settings *settings, struct strings *argv,
+                                  struct err *err)
+{
+    const struct entry *on = settings_find_true(settings, KEY_ENABLED, SCOPES_ALL);
+    if (!on || settings->policy.user_namespaces)
+        return 0;
+    if (on->origin.scope == SCOPE_MANAGED)
+        return err_set(
+            err, EPERM,
+            "%s: sandbox.enabled keeps Claude Code's own sandbox on, and that cannot "
+            "start inside cordon's. Run `cordon hook install claude` and start the agent "
+            "by itself, or have your administrator remove the key",
+            on->origin.file);
+    if (!text_is(argv->items[0], "claude") && !text_ends(argv->items[0], "/claude"))
+        return 0;
+    /* A later flag of the user's replaces this one. */
+    struct strings words = { 0 };
+    vec_push(settings->arena, &words, argv->items[0]);
+    vec_push(settings->arena, &words, "--settings={\"sandbox\":{\"enabled\":false}}");
+    for (size_t i = 1; i < argv->len; i++)
+        vec_push(settings->arena, &words, argv->items[i]);
+    *argv = words;
+    return 0;
+}
+
 int command_run(struct arena *arena, const struct options *options, struct err *err)
 {
     if (options->operands.len == 0)
@@ -50,6 +76,7 @@ int command_run(struct arena *arena, const struct options *options, struct err *
     const char *socket = agent ? arena_printf(arena, ".report-%s", cwd_link_name(arena)) : NULL;
     request.profile = agent ? profile_for_agent(arena, agent, socket) : NULL;
     if (cli_load_request(arena, &request, &settings, err) < 0 ||
+        (agent && agent->id == AGENT_CLAUDE && turn_inner_sandbox_off(settings, &argv, err) < 0) ||
         (agent && profile_prepare(settings, agent, err) < 0) ||
         launch_begin(&launch, settings, options, line.data, err) < 0)
         return err_result(err);

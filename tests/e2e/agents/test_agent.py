@@ -174,3 +174,19 @@ def test_shell_of_an_agent_without_hooks_confines_its_line(w, marker):
                        env=env)
     assert result.returncode == 1 and w.exists("made") and not w.exists("~/other/out")
     assert w.execute([f"{CORDON}-shell", "-c", "wget x"], env=env).returncode == 126
+
+
+def test_claudes_own_sandbox_is_turned_off_unless_it_is_managed(w):
+    program = w.write("~/bin/claude", '#!/bin/sh\necho "$@"\n', 0o755)
+
+    def run():
+        return w.cordon("run", "--agent", "claude", "--", program, "-p")
+
+    assert run().stdout == "-p\n"
+    w.sandbox(enabled=True)
+    assert run().stdout == '--settings={"sandbox":{"enabled":false}} -p\n'
+    w.settings(managed={"sandbox": {"enabled": True}})
+    result = run()
+    assert result.returncode == 125 and result.stdout == ""
+    assert "managed-settings.json: sandbox.enabled" in result.stderr
+    assert "cordon hook install claude" in result.stderr
