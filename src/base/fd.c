@@ -216,24 +216,3 @@ void fd_leave_caller(void)
             dup2(STDIN_FILENO, fd);
     }
 }
-
-static int remove_below(int dir, const char *name, int levels)
-{
-    struct stat st;
-    if (unlinkat(dir, name, 0) == 0 || errno == ENOENT)
-        return 0;
-    if (errno != EISDIR || fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
-        return -errno;
-    /* As Go leaves its modules. */
-    if ((st.st_mode & S_IRWXU) != S_IRWXU && fchmodat(dir, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0)
-        return -errno;
-    AUTO_DIR DIR *listing = levels > 0 ? dir_open(dir, name) : NULL;
-    for (struct dirent *entry; listing && (entry = dir_next(listing));)
-        remove_below(dirfd(listing), entry->d_name, levels - 1);
-    return unlinkat(dir, name, AT_REMOVEDIR) < 0 ? -errno : 0;
-}
-
-int tree_remove(int dir, const char *name)
-{
-    return remove_below(dir, name, TREE_DEPTH_MAX);
-}

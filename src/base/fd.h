@@ -78,7 +78,3 @@ void umask_restore(void);
 
 /* Creates `path` and its missing parents. */
 int dir_create(const char *path, mode_t mode, struct err *err);
-#define TREE_DEPTH_MAX 500
-/* Removes all that it can of what is there, read-only directories too, and follows no link.
- * Returns 0, also if nothing was there, or a negative errno. */
-int tree_remove(int dir, const char *name);

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "boundary/errand.h"
 #include "boundary/trees.h"
 #include "ipc/layout.h"

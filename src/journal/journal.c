@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "journal/chains.h"
 #include "journal/ledger.h"
 
@@ -14,7 +15,6 @@
 #include <unistd.h>
 
 enum {
-    DEPTH_MAX = 200,
     UNWRITTEN_MAX = 64 << 10,
 };
 
@@ -403,42 +403,22 @@ void journal_note_link(struct journal *journal, const struct journal_entry *entr
     add(journal, record, entry->path, "");
 }
 
-enum crossing {
-    DEPARTS,
-    ARRIVES,
-};
-
-/* `entry` is where the tree is now, but its path is the one that is recorded. */
-static void add_tree(struct journal *journal, const struct journal_entry *entry,
-                     enum crossing crossing, int depth)
+/* Its `st` is NULL if it cannot be looked at. */
+static struct journal_entry entry_in_hand(struct walk *walk, const struct journal_entry *top)
 {
-    mode_t type = entry->st->st_mode & S_IFMT;
-    if (crossing == ARRIVES) {
-        add(journal, (struct record){ .kind = RECORD_CREATE, .state.mode = type }, entry->path, "");
-        learn(journal, entry->st, entry->path, KNOWN_MADE);
+    if (walk->depth == 0) {
+        walk->type = top->st->st_mode & S_IFMT;
+        return *top;
     }
-    AUTO_DIR DIR *listing =
-        type == S_IFDIR && depth < DEPTH_MAX ? dir_open(entry->dir, entry->name) : NULL;
-    bool is_whole = type != S_IFDIR || listing;
-    AUTO_BUF struct buf path = { 0 };
-    for (struct dirent *child; listing && (child = dir_next(listing));) {
-        struct stat st;
-        buf_truncate(&path, 0);
-        buf_printf(&path, "%s/%s", entry->path, child->d_name);
-        struct journal_entry below = {
-            .dir = dirfd(listing), .object = -1, .name = child->d_name, .path = path.data, .st = &st
-        };
-        if (fstatat(below.dir, below.name, &st, AT_SYMLINK_NOFOLLOW) == 0)
-            add_tree(journal, &below, crossing, depth + 1);
-        else
-            is_whole = false;
-    }
-    if (crossing == ARRIVES)
-        return;
-    if (is_whole && !(listing && errno)) {
-        add_removal(journal, entry, true);
-        return;
-    }
+    return (struct journal_entry){ .dir = walk->dir,
+                                   .object = -1,
+                                   .name = walk->name,
+                                   .path = walk_path(walk),
+                                   .st = walk_stat(walk) };
+}
+
+static void add_unseen_removal(struct journal *journal, const struct journal_entry *entry)
+{
     struct record record = describe(RECORD_REMOVE, entry);
     record.flags |= RECORD_NOT_KEPT;
     add(journal, record, entry->path, "");
@@ -449,16 +429,32 @@ static void add_tree(struct journal *journal, const struct journal_entry *entry,
 void journal_depart(struct journal *journal, const struct journal_entry *entry)
 {
     journal_note_parent(journal, entry);
-    add_tree(journal, entry, DEPARTS, 0);
+    AUTO_WALK struct walk walk = walk_at(entry->dir, entry->name, entry->path);
+    while (walk_step(&walk)) {
+        struct journal_entry each = entry_in_hand(&walk, entry);
+        if (!each.st || (!walk.is_back && walk_enter(&walk) == 0))
+            continue;
+        if (walk.is_back ? walk.error == 0 : !S_ISDIR(walk.type))
+            add_removal(journal, &each, true);
+        else
+            add_unseen_removal(journal, &each);
+    }
 }
 
 void journal_arrive(struct journal *journal, const struct journal_entry *from,
                     const struct journal_entry *to)
 {
-    struct journal_entry entry = *from;
-    entry.path = to->path;
     journal_note_parent(journal, to);
-    add_tree(journal, &entry, ARRIVES, 0);
+    AUTO_WALK struct walk walk = walk_at(from->dir, from->name, to->path);
+    while (walk_next(&walk)) {
+        const struct stat *st = entry_in_hand(&walk, from).st;
+        if (!st)
+            continue;
+        const char *path = walk_path(&walk);
+        add(journal, (struct record){ .kind = RECORD_CREATE, .state.mode = walk.type }, path, "");
+        learn(journal, st, path, KNOWN_MADE);
+        walk_enter(&walk);
+    }
 }
 
 /* Committing it, and taking it back. */

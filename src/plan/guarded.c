@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "git/pointer.h"
 #include "git/redirects.h"
 #include "policy/git_paths.h"
@@ -64,19 +65,24 @@ static bool consider(struct finder *finder, const char *path)
     return decision.verdict != VERDICT_ALLOW;
 }
 
-static void search_git_dir(struct finder *finder, const char *path)
+/* Returns false if it is a directory that could hold something guarded, and cannot be searched. */
+static bool search_entry(struct finder *finder, struct walk *walk)
 {
+    const char *path = walk_path(walk);
     enum git_role role = git_paths_role(finder->policy, path, false);
     struct stat st;
     if (role == GIT_DATA || role == GIT_UNRELATED || consider(finder, path) ||
         !path_may_exist(path, &st) || (st.st_mode && !S_ISDIR(st.st_mode)))
-        return;
-    AUTO_DIR DIR *listing = dir_open(AT_FDCWD, path);
-    bool is_open = listing && faccessat(dirfd(listing), ".", X_OK, 0) == 0;
-    for (struct dirent *entry; is_open && (entry = dir_next(listing));)
-        search_git_dir(finder, path_join(&finder->arena, path, entry->d_name));
-    if (!is_open || errno)
-        finder->search->found(finder->search->context, path, NULL);
+        return true;
+    return faccessat(walk->dir, walk->name, X_OK, 0) == 0 && walk_enter(walk) == 0;
+}
+
+static void search_git_dir(struct finder *finder, const char *path)
+{
+    AUTO_WALK struct walk walk = walk_at(AT_FDCWD, path, path);
+    while (walk_step(&walk))
+        if (walk.is_back ? walk.error != 0 : !search_entry(finder, &walk))
+            finder->search->found(finder->search->context, walk_path(&walk), NULL);
 }
 
 static void read_redirects(const struct guarded_search *search, const char *path)

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "git/config.h"
 #include "policy/files.h"
 #include "policy/git_paths.h"
@@ -97,18 +98,20 @@ static void add_store(const struct settings *s, struct sites *sites, const struc
 
 /* A submodule's name may have slashes, and it may have submodules of its own. */
 static void add_submodules(const struct settings *s, struct sites *sites, const char *dir,
-                           int depth)
+                           size_t depth_max)
 {
-    AUTO_DIR DIR *listing = depth < SUBMODULE_DEPTH_MAX ? dir_open(AT_FDCWD, dir) : NULL;
-    for (struct dirent *entry; listing && (entry = dir_next(listing));) {
-        const char *below = path_join(s->arena, dir, entry->d_name);
-        const char *config = path_join(s->arena, below, "config");
+    AUTO_WALK struct walk walk = walk_at(AT_FDCWD, dir, dir);
+    walk.depth_max = depth_max;
+    while (walk_next(&walk)) {
+        const char *config = path_join(s->arena, walk_path(&walk), "config");
         struct stat st;
-        if (lstat(config, &st) == 0 && S_ISREG(st.st_mode)) {
-            add_site(s, sites, store_named("~/.gitconfig"), GIT_FILE, config);
-            below = path_join(s->arena, below, "modules");
+        if (walk.depth == 0 || lstat(config, &st) < 0 || !S_ISREG(st.st_mode)) {
+            walk_enter(&walk);
+            continue;
         }
-        add_submodules(s, sites, below, depth + 1);
+        add_site(s, sites, store_named("~/.gitconfig"), GIT_FILE, config);
+        add_submodules(s, sites, path_join(s->arena, walk_path(&walk), "modules"),
+                       depth_max - walk.depth);
     }
 }
 
@@ -128,7 +131,7 @@ static struct sites find_sites(const struct settings *s)
     if (git) {
         add_site(s, &sites, store_named("~/.gitconfig"), GIT_FILE,
                  path_join(s->arena, git, "config"));
-        add_submodules(s, &sites, path_join(s->arena, git, "modules"), 0);
+        add_submodules(s, &sites, path_join(s->arena, git, "modules"), SUBMODULE_DEPTH_MAX);
     }
     return sites;
 }

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "survey/read_index.h"
 
 #include <errno.h>
@@ -14,16 +15,14 @@
 
 enum {
     LINKS_MAX = 4, /* linked directories within one another */
-    DEPTH_MAX = 200,
 };
 
-struct walk {
+struct search {
     struct expansion *expansion;
     struct arena arena;
     struct VEC(const struct path_rule *) rules;
-    struct buf path;
     struct strings visited; /* the targets of links that have been followed */
-    int links, depth;
+    int links;
 };
 
 static void report_shut(const struct expansion *expansion, const char *dir)
@@ -61,43 +60,40 @@ static void report_literal(const struct path_rule *rule, struct expansion *expan
     }
 }
 
-static void walk_dir(struct walk *walk, int parent, const char *name, const glob_state *states);
+static void walk_dir(struct search *search, const char *top, const glob_state *start,
+                     size_t depth_max);
 
 /* A place below the base is walked anyway, which covers every pattern that has not begun. */
-static bool adds_nothing(struct walk *walk, const char *target, const glob_state *states)
+static bool adds_nothing(struct search *search, const char *target, const glob_state *states)
 {
-    for (size_t i = 0; i < walk->rules.len; i++) {
-        const struct glob *glob = walk->rules.items[i]->glob;
+    for (size_t i = 0; i < search->rules.len; i++) {
+        const struct glob *glob = search->rules.items[i]->glob;
         if (states[i] && (states[i] != glob_start(glob) || !(glob->spans & 1)))
             return false;
     }
-    vec_each (seen, &walk->visited)
+    vec_each (seen, &search->visited)
         if (path_below(target, *seen))
             return true;
-    vec_push(&walk->arena, &walk->visited, target);
+    vec_push(&search->arena, &search->visited, target);
     return false;
 }
 
-static void follow(struct walk *walk, const struct path_rule *matched, const glob_state *states)
+static void follow(struct search *search, struct walk *walk, const struct path_rule *matched,
+                   const glob_state *states)
 {
-    const char *target = path_resolve(&walk->arena, "/", walk->path.data, NULL);
+    const char *target = path_resolve(&search->arena, "/", walk_path(walk), NULL);
     struct stat st;
-    if (!may_exist(walk->expansion, target, &st) || path_below(target, "/proc") ||
+    if (!may_exist(search->expansion, target, &st) || path_below(target, "/proc") ||
         path_below(target, "/dev") || path_below(target, "/sys"))
         return;
     if (matched)
-        walk->expansion->found(walk->expansion->context, matched, target);
-    if (!states || !S_ISDIR(st.st_mode) || walk->links == LINKS_MAX ||
-        adds_nothing(walk, target, states))
+        search->expansion->found(search->expansion->context, matched, target);
+    if (!states || !S_ISDIR(st.st_mode) || search->links == LINKS_MAX ||
+        adds_nothing(search, target, states))
         return;
-    struct buf outer = walk->path;
-    walk->path = (struct buf){ 0 };
-    buf_puts(&walk->path, target);
-    walk->links++;
-    walk_dir(walk, AT_FDCWD, target, states);
-    walk->links--;
-    buf_free(&walk->path);
-    walk->path = outer;
+    search->links++;
+    walk_dir(search, target, states, walk->depth_max - walk->depth);
+    search->links--;
 }
 
 static bool is_wanted(const struct expansion *expansion, const char *path)
@@ -110,91 +106,97 @@ static bool is_wanted(const struct expansion *expansion, const char *path)
     return false;
 }
 
-static void visit(struct walk *walk, int dir, const struct dirent *entry, const glob_state *states,
+/* Steps from `states` to `next` by the entry in hand. Returns whether to go into it. */
+static bool visit(struct search *search, struct walk *walk, const glob_state *states,
                   glob_state *next)
 {
     const struct path_rule *matched = NULL;
     bool goes_on = false;
-    size_t len = strlen(entry->d_name), dir_len = walk->path.len;
+    size_t len = strlen(walk->name);
     /* Nothing lies below a file, so only a pattern that could end in its name matters. */
-    uint64_t absent = entry->d_type == DT_REG ? ~glob_letters(entry->d_name, len) : 0;
-    for (size_t i = 0; i < walk->rules.len; i++) {
-        const struct glob *glob = walk->rules.items[i]->glob;
+    uint64_t absent = S_ISREG(walk->type) ? ~glob_letters(walk->name, len) : 0;
+    for (size_t i = 0; i < search->rules.len; i++) {
+        const struct glob *glob = search->rules.items[i]->glob;
         if (glob->letters & absent)
             continue;
-        next[i] = states[i] ? glob_step(glob, states[i], entry->d_name, len, false) : 0;
+        next[i] = states[i] ? glob_step(glob, states[i], walk->name, len, false) : 0;
         if (!matched && glob_matched(glob, next[i]))
-            matched = walk->rules.items[i];
+            matched = search->rules.items[i];
         goes_on |= glob_can_go_on(glob, next[i]);
     }
-    struct stat st = { .st_mode = DTTOIF(entry->d_type) };
-    if (entry->d_type == DT_UNKNOWN && (matched || goes_on) &&
-        fstatat(dir, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0 && errno != ENOENT)
-        report_shut(walk->expansion, walk->path.data);
-    if (!matched && (!goes_on || S_ISREG(st.st_mode)))
-        return;
+    if (!matched && (!goes_on || S_ISREG(walk->type)))
+        return false;
 
-    path_push(&walk->path, entry->d_name);
-    if (S_ISLNK(st.st_mode) && walk->expansion->follows_links)
-        follow(walk, matched, goes_on ? next : NULL);
-    else if (matched && (!S_ISLNK(st.st_mode) || walk->expansion->reports_links))
-        walk->expansion->found(walk->expansion->context, matched, walk->path.data);
-    if (goes_on && S_ISDIR(st.st_mode) && !text_among(walk->path.data, "/proc /sys") &&
-        is_wanted(walk->expansion, walk->path.data))
-        walk_dir(walk, dir, entry->d_name, next);
-    buf_truncate(&walk->path, dir_len);
+    const struct expansion *expansion = search->expansion;
+    const char *path = walk_path(walk);
+    mode_t type = walk_type(walk);
+    if (S_ISLNK(type) && expansion->follows_links)
+        follow(search, walk, matched, goes_on ? next : NULL);
+    else if (matched && (!S_ISLNK(type) || expansion->reports_links))
+        expansion->found(expansion->context, matched, path);
+    return goes_on && S_ISDIR(type) && !text_among(path, "/proc /sys") &&
+           is_wanted(expansion, path);
 }
 
-static void walk_dir(struct walk *walk, int parent, const char *name, const glob_state *states)
+static void check_listing(const struct expansion *expansion, struct walk *walk, int error)
 {
-    if (walk->expansion->listing)
-        walk->expansion->listing(walk->expansion->context, walk->path.data);
-    AUTO_DIR DIR *listing = walk->depth < DEPTH_MAX ? dir_open(parent, name) : NULL;
-    if (!listing) {
-        if (walk->depth == DEPTH_MAX || (errno != ENOENT && errno != ENOTDIR))
-            report_shut(walk->expansion, walk->path.data);
-        return;
+    if (error && error != -ENOENT && error != -ENOTDIR)
+        report_shut(expansion, walk_path(walk));
+}
+
+static void walk_dir(struct search *search, const char *top, const glob_state *start,
+                     size_t depth_max)
+{
+    struct expansion *expansion = search->expansion;
+    size_t count = search->rules.len;
+    /* A row for each depth, with each rule's state. */
+    AUTO_MEM glob_state *states = mem_resize(NULL, count, sizeof *states);
+    memcpy(states, start, count * sizeof *states);
+    AUTO_WALK struct walk walk = walk_at(AT_FDCWD, top, top);
+    walk.depth_max = depth_max;
+    while (expansion->budget > 0 && walk_step(&walk)) {
+        if (walk.is_back) {
+            check_listing(expansion, &walk, walk.error);
+            continue;
+        }
+        glob_state *row = states + walk.depth * count;
+        expansion->budget -= walk.depth > 0;
+        if (walk.depth > 0 && !visit(search, &walk, row - count, row))
+            continue;
+        if (expansion->listing)
+            expansion->listing(expansion->context, walk_path(&walk));
+        check_listing(expansion, &walk, walk_enter(&walk));
+        states = mem_resize(states, (walk.depth + 2) * count, sizeof *states);
     }
-    AUTO_MEM glob_state *next = mem_resize(NULL, walk->rules.len, sizeof *next);
-    walk->depth++;
-    for (struct dirent *entry; walk->expansion->budget > 0 && (entry = dir_next(listing));) {
-        walk->expansion->budget--;
-        visit(walk, dirfd(listing), entry, states, next);
-    }
-    if (walk->expansion->budget > 0 && errno)
-        report_shut(walk->expansion, walk->path.data);
-    walk->depth--;
 }
 
 /* Walks for the rules from `first` on that share its base. Returns how many they are. */
 static size_t walk_base(const struct path_rule **first, size_t count, struct expansion *expansion)
 {
     const char *base = first[0]->base;
-    struct walk walk = { .expansion = expansion, .rules.items = first };
-    while (walk.rules.len < count && text_is(first[walk.rules.len]->base, base))
-        walk.rules.len++;
+    struct search search = { .expansion = expansion, .rules.items = first };
+    while (search.rules.len < count && text_is(first[search.rules.len]->base, base))
+        search.rules.len++;
     const char *top = expansion->from && path_below(expansion->from, base) ? expansion->from : base;
     if (!is_wanted(expansion, base) ||
         (expansion->memo && path_is_unlisted(expansion->memo, base)) ||
         (expansion->from && !path_below(top, expansion->from)))
-        return walk.rules.len;
+        return search.rules.len;
 
     struct VEC(glob_state) states = { 0 };
     bool goes_on = false;
-    vec_each (rule, &walk.rules) {
+    vec_each (rule, &search.rules) {
         const struct glob *glob = (*rule)->glob;
-        vec_push(&walk.arena, &states, path_rule_glob_state(*rule, top));
+        vec_push(&search.arena, &states, path_rule_glob_state(*rule, top));
         goes_on |= glob_can_go_on(glob, path_rule_glob_state(*rule, top));
         if (glob_matched(glob, glob_start(glob)))
             report_literal(*rule, expansion);
     }
-    vec_push(&walk.arena, &walk.visited, base);
-    buf_puts(&walk.path, top);
+    vec_push(&search.arena, &search.visited, base);
     if (goes_on)
-        walk_dir(&walk, AT_FDCWD, top, states.items);
-    buf_free(&walk.path);
-    arena_free(&walk.arena);
-    return walk.rules.len;
+        walk_dir(&search, top, states.items, WALK_DEPTH_MAX);
+    arena_free(&search.arena);
+    return search.rules.len;
 }
 
 bool expand_rules(const struct path_rules *rules, struct expansion *expansion)

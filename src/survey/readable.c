@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "survey/read_index.h"
 
 #include <errno.h>
@@ -40,7 +41,36 @@ static bool is_hidden(const struct finder *f, const char *path)
     return strings_have(f->withheld, path) || read_index_verdict(&f->rules, path) != VERDICT_ALLOW;
 }
 
-static void add_way(struct finder *f, const char *path);
+static void enter_way(struct finder *f, struct walk *walk, const char *path)
+{
+    struct stat way;
+    vec_push(f->arena, &f->found.ways, path);
+    if (lstat(path, &way) == 0)
+        vec_push(f->arena, &f->ungranted, way);
+    /* What the user cannot enter, no command can. */
+    if (walk_enter(walk) < 0 && access(path, X_OK) == 0)
+        f->found.is_whole = false;
+}
+
+static void add_way(struct finder *f, const char *top)
+{
+    AUTO_WALK struct walk walk = walk_at(AT_FDCWD, top, top);
+    walk_next(&walk);
+    enter_way(f, &walk, top);
+    while (walk_next(&walk)) {
+        const char *path = arena_strdup(f->arena, walk_path(&walk));
+        const char *denied = first_denied(&f->denied, path, false);
+        if (!walk_type(&walk) || S_ISLNK(walk.type) || text_is(path, "/dev") ||
+            (denied && text_is(denied, path) && is_hidden(f, path)))
+            continue;
+        if (S_ISDIR(walk.type) && first_denied(&f->denied, path, true))
+            enter_way(f, &walk, path);
+        else
+            vec_push(f->arena, &f->candidates, { .path = path, .is_dir = S_ISDIR(walk.type) });
+    }
+    if (walk.error)
+        f->found.is_whole = false;
+}
 
 /* `path` can be read. */
 static void add(struct finder *f, const char *path, bool is_dir)
@@ -49,28 +79,6 @@ static void add(struct finder *f, const char *path, bool is_dir)
         add_way(f, path);
     else
         vec_push(f->arena, &f->candidates, { .path = path, .is_dir = is_dir });
-}
-
-static void add_way(struct finder *f, const char *path)
-{
-    struct stat way;
-    vec_push(f->arena, &f->found.ways, path);
-    if (lstat(path, &way) == 0)
-        vec_push(f->arena, &f->ungranted, way);
-    AUTO_DIR DIR *listing = dir_open(AT_FDCWD, path);
-    for (struct dirent *entry; listing && (entry = dir_next(listing));) {
-        const char *child = path_join(f->arena, path, entry->d_name);
-        struct stat st = { .st_mode = (mode_t)DTTOIF(entry->d_type) };
-        if (entry->d_type == DT_UNKNOWN && lstat(child, &st) < 0)
-            continue;
-        const char *denied = first_denied(&f->denied, child, false);
-        if (!S_ISLNK(st.st_mode) && !text_is(child, "/dev") &&
-            !(denied && text_is(denied, child) && is_hidden(f, child)))
-            add(f, child, S_ISDIR(st.st_mode));
-    }
-    /* What the user cannot enter, no command can. */
-    if (listing ? errno != 0 : access(path, X_OK) == 0)
-        f->found.is_whole = false;
 }
 
 /* A grant is for the file or directory itself, wherever it is mounted. */

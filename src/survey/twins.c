@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "policy/files.h"
 
 #include <errno.h>
@@ -173,14 +174,6 @@ static bool links_to(int dir, const char *name, const char *host)
     return readlinkat(dir, name, target, sizeof target - 1) > 0 && text_is(target, host);
 }
 
-static void discard(int dir, const char *name)
-{
-    AUTO_DIR DIR *listing = dir_open(dir, name);
-    for (struct dirent *entry; listing && (entry = dir_next(listing));)
-        unlinkat(dirfd(listing), entry->d_name, 0);
-    unlinkat(dir, name, listing ? AT_REMOVEDIR : 0);
-}
-
 /* In one step, since other commands may be reading. */
 static bool replace_link(struct filling filling, int dir, const char *host)
 {
@@ -200,7 +193,7 @@ static bool replace_link(struct filling filling, int dir, const char *host)
     /* Another run came first. */
     if (swapped && !links_to(dir, draft, host))
         renameat2(dir, draft, dir, name, RENAME_EXCHANGE);
-    discard(dir, draft);
+    tree_remove(dir, draft);
     return swapped;
 }
 

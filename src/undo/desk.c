@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "undo/seal.h"
 
 #include <errno.h>

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "journal/coverage.h"
 #include "journal/journal.h"
 #include "undo/disk.h"

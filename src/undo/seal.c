@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "git/index.h"
 #include "journal/journal.h"
 #include "record/audit.h"

@@ -1,15 +1,12 @@
 #include "undo/steps.h"
 
 #include "base/fd.h"
+#include "base/walk.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
-
-enum {
-    DEPTH_MAX = 200
-};
 
 void spot_drop(struct spot *spot)
 {
@@ -124,25 +121,20 @@ int step_remove(struct steps *steps, struct spot *spot)
     return settle(steps, unlinkat(spot->entry.dir, spot->entry.name, AT_REMOVEDIR));
 }
 
-static int remove_below(struct steps *steps, struct spot *spot, int depth)
-{
-    AUTO_DIR DIR *listing = depth < DEPTH_MAX ? dir_open(spot->entry.dir, spot->entry.name) : NULL;
-    for (struct dirent *entry; listing && !steps->has_stopped && (entry = dir_next(listing));) {
-        AUTO_SPOT(child);
-        buf_printf(&child.path, "%s/%s", spot->path.data, entry->d_name);
-        child.entry = (struct journal_entry){ .dir = fcntl(dirfd(listing), F_DUPFD_CLOEXEC, 0),
-                                              .object = -1,
-                                              .name = entry->d_name,
-                                              .path = child.path.data };
-        if (spot_look(&child) == 0 && child.entry.st)
-            remove_below(steps, &child, depth + 1);
-    }
-    return step_remove(steps, spot);
-}
-
 int step_remove_all(struct steps *steps, struct spot *spot)
 {
-    return remove_below(steps, spot, 0);
+    AUTO_WALK struct walk walk = walk_at(spot->entry.dir, spot->entry.name, spot->path.data);
+    while (!steps->has_stopped && walk_step(&walk)) {
+        if ((!walk.is_back && walk_enter(&walk) == 0) || walk.depth == 0)
+            continue;
+        struct spot below = {
+            .entry = { .dir = walk.dir, .object = -1, .name = walk.name, .path = walk_path(&walk) }
+        };
+        below.path = walk.path;
+        if (spot_look(&below) == 0 && below.entry.st)
+            step_remove(steps, &below);
+    }
+    return step_remove(steps, spot);
 }
 
 int step_remove_spare(struct steps *steps, struct spot *spot)

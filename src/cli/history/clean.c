@@ -5,6 +5,7 @@
 #include "base/process.h"
 #include "base/size.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "boundary/images.h"
 #include "boundary/machines.h"
 #include "cli/commands.h"
@@ -26,30 +27,24 @@ enum {
 };
 
 /* It follows no link: commands fill the caches. */
-static uint64_t size_of(int dir, const char *name, int depth)
-{
-    struct stat st;
-    if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
-        return 0;
-    uint64_t bytes = (uint64_t)st.st_blocks * STAT_BLOCK;
-    AUTO_DIR DIR *listing =
-        S_ISDIR(st.st_mode) && depth < TREE_DEPTH_MAX ? dir_open(dir, name) : NULL;
-    for (struct dirent *entry; listing && (entry = dir_next(listing));)
-        bytes += size_of(dirfd(listing), entry->d_name, depth + 1);
-    return bytes;
-}
-
 static uint64_t measure(const char *path)
 {
-    return size_of(AT_FDCWD, path, 0);
+    uint64_t bytes = 0;
+    AUTO_WALK struct walk walk = walk_at(AT_FDCWD, path, path);
+    walk.depth_max = TREE_DEPTH_MAX;
+    for (; walk_next(&walk); walk_enter(&walk))
+        if (walk_stat(&walk))
+            bytes += (uint64_t)walk.st.st_blocks * STAT_BLOCK;
+    return bytes;
 }
 
 static uint64_t measure_undo(struct arena *arena, const char *path)
 {
     uint64_t bytes = 0;
-    AUTO_DIR DIR *listing = dir_open(AT_FDCWD, path_join(arena, path, "runs"));
+    const char *runs = path_join(arena, path, "runs");
+    AUTO_DIR DIR *listing = dir_open(AT_FDCWD, runs);
     for (struct dirent *entry; listing && (entry = dir_next(listing));)
-        bytes += size_of(dirfd(listing), entry->d_name, 0);
+        bytes += measure(path_join(arena, runs, entry->d_name));
     return bytes;
 }
 

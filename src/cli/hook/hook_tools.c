@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "cli/hook/hook.h"
 #include "cli/rules/access.h"
 #include "survey/expand.h"
@@ -199,16 +200,21 @@ static int find_hidden(const struct check *c, const char *dir, struct strings *o
     return 0;
 }
 
-/* Whether the glob, now in `state`, matches the directory's contents at any depth. */
-static bool matches_inside(const struct glob *glob, glob_state state, int parent, const char *name)
+/* Whether the glob, now in `state`, matches the directory's contents, or they are too deep to tell.
+ */
+static bool matches_inside(const struct glob *glob, glob_state state, const char *dir)
 {
-    AUTO_DIR DIR *listing = glob_can_go_on(glob, state) ? dir_open(parent, name) : NULL;
-    for (struct dirent *entry; listing && (entry = dir_next(listing));) {
-        glob_state next = glob_step(glob, state, entry->d_name, strlen(entry->d_name), true);
-        if (glob_matched(glob, next) || matches_inside(glob, next, dirfd(listing), entry->d_name))
+    glob_state states[WALK_DEPTH_MAX + 1] = { state };
+    AUTO_WALK struct walk walk = walk_at(AT_FDCWD, dir, dir);
+    while (walk_next(&walk)) {
+        glob_state *now = &states[walk.depth];
+        if (walk.depth > 0)
+            *now = glob_step(glob, now[-1], walk.name, strlen(walk.name), true);
+        if ((walk.depth > 0 && glob_matched(glob, *now)) ||
+            (glob_can_go_on(glob, *now) && walk_enter(&walk) == -EMFILE))
             return true;
     }
-    return !listing && errno == EMFILE;
+    return false;
 }
 
 /* Whether a search of `dir` would show something of `hidden`, besides its name. */
@@ -222,8 +228,7 @@ static bool reaches(const struct check *c, const char *dir, const struct glob *g
     for (char *rest = arena_strdup(c->arena, path_below(hidden, dir)), *name;
          (name = strsep(&rest, "/"));)
         state = glob_step(glob, state, name, strlen(name), true);
-    errno = 0;
-    return matches_inside(glob, state, AT_FDCWD, hidden);
+    return matches_inside(glob, state, hidden);
 }
 
 /* Claude Code hands each word of the filter to ripgrep, where the last that matches decides. */

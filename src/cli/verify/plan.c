@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "cli/rules/access.h"
 #include "cli/verify/trial.h"
 #include "policy/files.h"
@@ -19,7 +20,6 @@ enum {
     SEARCHED_ENTRIES_MAX = 50000, /* for each rule */
     WALKED_ENTRIES_MAX = 500000,  /* for all patterns together */
     FILES_TRIED_MAX = 20,
-    SEARCH_DEPTH_MAX = 32,
     MASKED_BYTES_MAX = 8 << 20,
 };
 
@@ -121,31 +121,20 @@ static void plan_protected(struct plan *plan)
 }
 
 /* Collects the first few files at or below `path` that the rule guards. */
-static void find_guarded(struct plan *plan, struct search *search, const char *path, int depth)
+static void find_guarded(struct plan *plan, struct search *search, const char *top)
 {
-    struct stat st;
-    bool covered = path_rule_match(search->rule, path, false) >= 0;
-    if ((!covered && !path_rule_reaches_below(search->rule, path, false)) || lstat(path, &st) < 0)
-        return;
-    if (S_ISREG(st.st_mode) && covered && access(path, R_OK) == 0 &&
-        is_denied(plan, search->operation, path))
-        vec_push(plan->arena, &search->found, arena_strdup(plan->arena, path));
-
-    /* What is in the directory itself first: the rest of the search may not fit the budget. */
-    AUTO_DIR DIR *listing =
-        S_ISDIR(st.st_mode) && depth < SEARCH_DEPTH_MAX ? dir_open(AT_FDCWD, path) : NULL;
-    for (int pass = 0; listing && pass < 2; pass++, rewinddir(listing))
-        for (struct dirent *entry; search->found.len < FILES_TRIED_MAX &&
-                                   search->seen < SEARCHED_ENTRIES_MAX &&
-                                   (entry = dir_next(listing));) {
-            if ((entry->d_type == DT_DIR) != pass)
-                continue;
-            AUTO_BUF struct buf child = { 0 };
-            buf_puts(&child, path);
-            path_push(&child, entry->d_name);
-            search->seen++;
-            find_guarded(plan, search, child.data, depth + 1);
-        }
+    AUTO_WALK struct walk walk = walk_at(AT_FDCWD, top, top);
+    walk.files_first = true; /* the rest of the search may not fit the budget */
+    while (search->found.len < FILES_TRIED_MAX && search->seen++ < SEARCHED_ENTRIES_MAX &&
+           walk_next(&walk)) {
+        const char *path = walk_path(&walk);
+        bool covered = path_rule_match(search->rule, path, false) >= 0;
+        if (covered && S_ISREG(walk_type(&walk)) && access(path, R_OK) == 0 &&
+            is_denied(plan, search->operation, path))
+            vec_push(plan->arena, &search->found, arena_strdup(plan->arena, path));
+        if (covered || path_rule_reaches_below(search->rule, path, false))
+            walk_enter(&walk);
+    }
 }
 
 static void add_for_rule(struct plan *plan, const char *name, const struct path_rule *rule,
@@ -155,7 +144,7 @@ static void add_for_rule(struct plan *plan, const char *name, const struct path_
     if (!reads && !rule->glob)
         add_write(plan, name, rule->base, false);
     vec_each (match, matches)
-        find_guarded(plan, &search, *match, 0);
+        find_guarded(plan, &search, *match);
     vec_each (file, &search.found)
         if (!reads)
             add_write(plan, name, *file, false);

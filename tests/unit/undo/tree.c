@@ -1,6 +1,6 @@
 /* Playing journals: the net change that they give, and hostile ones. */
 #include "undo/tree.h"
-#include "base/fd.h"
+#include "base/walk.h"
 #include "journal/journal.h"
 #include "undo/changes.h"
 #include "unit.h"
