@@ -8,6 +8,7 @@
 #include "supervisor/mender/lookout.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -81,7 +82,8 @@ int mender_serve(struct mender *mender, const struct pollfd *poll, const struct 
 void mender_end(struct mender *mender)
 {
     if (mender->pid > 0) {
-        shutdown(mender->channel, SHUT_WR); /* whoever else may hold this end */
+        if (shutdown(mender->channel, SHUT_WR) < 0) /* whoever else may hold this end */
+            kill(mender->pid, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(mender->pid, NULL, 0));
     }
     fd_drop(&mender->channel);
