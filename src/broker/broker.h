@@ -22,7 +22,7 @@ struct broker_config {
     const struct strings
         *ways; /* with TRAIT_READ_GRANTS: what Landlock cannot let a command list */
     unsigned traits;
-    int reports;     /* takes MSG_DENIAL and MSG_NOTICE */
+    int reports;     /* takes MSG_BLOCKED and MSG_NOTICE */
     int proxy;       /* takes MSG_CONNECT */
     int proc;        /* the command's /proc */
     int host_root;   /* "/" as the host mounts it, for moves between writable roots; or -1 */

@@ -242,14 +242,14 @@ int call_replace_fd(const struct call *call, int fd, int number, int flags)
 
 int call_refuse(const struct call *call, struct refusal refusal)
 {
-    if (refusal.denial.operation)
-        call_report(call, &refusal.denial);
+    if (refusal.blocked.target)
+        call_report(call, &refusal.blocked);
     return refusal.error;
 }
 
-void call_report(const struct call *call, const struct denial *denial)
+void call_report(const struct call *call, const struct blocked *blocked)
 {
-    message_send_denial(call->broker->config.reports, denial);
+    message_send_blocked(call->broker->config.reports, blocked);
 }
 
 void call_notice(const struct call *call, const char *text)

@@ -3,7 +3,7 @@
 
 #include "broker/arguments.h"
 #include "broker/state.h"
-#include "record/denial.h"
+#include "record/blocked.h"
 
 #include <limits.h>
 
@@ -62,38 +62,23 @@ int call_answer_fd(const struct call *call, int fd, int flags);
 /* Puts `fd` in the place of the caller's descriptor `number`. */
 int call_replace_fd(const struct call *call, int fd, int number, int flags);
 
-enum access_kind {
-    ACCESS_OTHER,
-    ACCESS_READ,
-    ACCESS_WRITE,
-    ACCESS_CONNECT,
-};
-
 /* The answer to "may this be done?". Zero is yes. */
 struct refusal {
-    int error;               /* the negative errno that the command gets */
-    struct denial denial;    /* what to report, unless its `operation` is NULL */
-    enum access_kind access; /* what the policy denied, if it was that */
+    int error;              /* the negative errno that the command gets */
+    struct blocked blocked; /* what to report, unless its `target` is NULL */
 };
 
 #define ALLOWED ((struct refusal){ 0 })
 
-/* One that no setting lifts. */
-static inline struct refusal refusal_for_good(const char *operation, const char *target,
-                                              const char *reason, int error)
+/* By one of the broker's own guards. `target` must last as long as the call. */
+static inline struct refusal refusal_for(enum denial_cause cause, const char *target, int error)
 {
-    struct denial denial = { .operation = operation,
-                             .target = target,
-                             .rule = reason,
-                             .source = "",
-                             .fix = "",
-                             .count = 1 };
-    return (struct refusal){ .error = error, .denial = denial };
+    return (struct refusal){ .error = error, .blocked = { .cause = cause, .target = target } };
 }
 
-/* Reports the denial, if there is one, and returns the error, which may be 0. */
+/* Reports what was blocked, if anything, and returns the error, which may be 0. */
 int call_refuse(const struct call *call, struct refusal refusal);
-void call_report(const struct call *call, const struct denial *denial);
+void call_report(const struct call *call, const struct blocked *blocked);
 void call_notice(const struct call *call, const char *text);
 
 /* Ends init, and so the run, naming `what` failed and errno. */

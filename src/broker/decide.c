@@ -22,9 +22,7 @@ static struct refusal refuse_set_id(const struct place *place, mode_t mode, mode
 {
     if (S_ISDIR(had) || !(mode & ~had & (S_ISUID | S_ISGID)))
         return ALLOWED;
-    return refusal_for_good("chmod", place->path.data,
-                            "a set-id program would lend your rights to anyone on the host",
-                            -EPERM);
+    return refusal_for(CAUSE_SET_ID, place->path.data, -EPERM);
 }
 
 static struct refusal decide_new_file(const struct call *call, const struct file_change *change)
@@ -176,8 +174,8 @@ static struct refusal judge_tree(struct move *move, int dir, const char *name, m
         return refusal;
     AUTO_DIR DIR *listing = depth < DEPTH_MAX ? dir_open(dir, name) : NULL;
     if (!listing)
-        return refusal_for_good("rename", arena_strdup(move->call->arena, move->from.data),
-                                "it cannot be listed, and may hold a protected path", -EACCES);
+        return refusal_for(CAUSE_UNLISTABLE, arena_strdup(move->call->arena, move->from.data),
+                           -EACCES);
 
     size_t from_len = move->from.len, to_len = move->to.len;
     const struct initials initials = find_initials(move);

@@ -33,39 +33,31 @@ bool judge_has_rules_below(const struct call *call, const char *dir)
     return policy_denies_below(call_policy(call), judge_git_rules(call, dir), dir, true);
 }
 
-/* The denial outlasts the buffer that `path` is in. */
-static struct refusal refuse(const struct call *call, enum access_kind access, const char *path,
-                             const struct decision *decision, int error)
-{
-    static const char *const words[] = {
-        [ACCESS_READ] = "read", [ACCESS_WRITE] = "write", [ACCESS_CONNECT] = "connect"
-    };
-    struct denial denial = denial_for_path(call->arena, &call_policy(call)->places, words[access],
-                                           arena_strdup(call->arena, path), decision);
-    return (struct refusal){ .error = error, .denial = denial, .access = access };
-}
-
 struct refusal judge_denied(const struct call *call, enum access_kind access, const char *path,
                             const struct decision *decision, int error)
 {
-    struct refusal refusal = refuse(call, access, path, decision, error);
-    denial_refit(call->arena, &call_policy(call)->places, &refusal.denial, ENTRY_PLAIN);
-    return refusal;
+    struct blocked blocked = { .cause = decision->cause,
+                               .access = access,
+                               .liftable = decision->liftable,
+                               .target = path,
+                               .rule = decision->rule };
+    /* It outlasts the buffer that `path` is in, and a rule from git's configuration. */
+    return (struct refusal){ .error = error, .blocked = blocked_copy(call->arena, &blocked) };
 }
 
 /* Without namespaces, two places that are otherwise the sandbox's own are shared. */
-static const char *belongs_to_host(const struct call *call, const struct decision *decision,
-                                   const char *path)
+static struct decision unless_hosts(const struct call *call, struct decision allowed,
+                                    const char *path)
 {
     struct broker *broker = call->broker;
     pid_t owner = proc_path_owner(path, NULL);
     if (owner > 0 && !proc_is_commands(call, owner))
-        return "a process that is not the command's";
+        return (struct decision){ .verdict = VERDICT_DENY, .cause = CAUSE_HOSTS_PROCESS };
     const char *name = text_after(path, "/dev/shm/");
-    if (name && !decision->rule && call_has(call, TRAIT_HOST_VIEW) &&
+    if (name && !allowed.rule && call_has(call, TRAIT_HOST_VIEW) &&
         newcomers_existed(broker, path, (size_t)(strchrnul(name, '/') - path)))
-        return "the host's shared memory";
-    return NULL;
+        return (struct decision){ .verdict = VERDICT_DENY, .cause = CAUSE_HOSTS_MEMORY };
+    return allowed;
 }
 
 /* Until the next question. */
@@ -91,10 +83,7 @@ struct decision judge_decide(const struct call *call, struct write_query query)
     struct decision decision = folding_decide_write(&near, query);
     if (decision.verdict != VERDICT_ALLOW)
         return decision;
-    const char *foreign = belongs_to_host(call, &decision, query.path);
-    if (foreign)
-        return (struct decision){ .verdict = VERDICT_DENY, .reason = foreign };
-    return decision;
+    return unless_hosts(call, decision, query.path);
 }
 
 static enum entry_kind kind_of(const struct write_query *query)
@@ -111,8 +100,8 @@ struct refusal judge_write(const struct call *call, struct write_query query)
     struct decision decision = judge_decide(call, query);
     if (decision.verdict == VERDICT_ALLOW)
         return ALLOWED;
-    struct refusal refusal = refuse(call, ACCESS_WRITE, query.path, &decision, -EROFS);
-    denial_refit(call->arena, &call_policy(call)->places, &refusal.denial, kind_of(&query));
+    struct refusal refusal = judge_denied(call, ACCESS_WRITE, query.path, &decision, -EROFS);
+    refusal.blocked.entry = kind_of(&query);
     return refusal;
 }
 
@@ -150,10 +139,8 @@ static struct refusal judge_other_names(const struct call *call, const struct pl
     const struct origin *rule = guard_of(call->broker, &place->st, access == ACCESS_WRITE);
     if (!rule)
         return ALLOWED;
-    struct decision decision = { .verdict = VERDICT_DENY, .rule = rule, .reason = "guarded" };
-    struct refusal refusal = refuse(call, access, place->path.data, &decision, error);
-    refusal.denial.fix = HARD_LINK_FIX;
-    return refusal;
+    struct decision decision = { .verdict = VERDICT_DENY, .rule = rule, .cause = CAUSE_HARD_LINK };
+    return judge_denied(call, access, place->path.data, &decision, error);
 }
 
 struct refusal judge_existing(const struct call *call, const struct place *place, bool git_vetted)

@@ -1,4 +1,4 @@
-/* judge: puts the broker's questions about one path to the policy, and words each refusal.
+/* judge: puts the broker's questions about one path to the policy.
  *
  * It adds what the policy cannot know, since that does no I/O: whether a name is new, whether the
  * filesystem folds case, which other names a file has, and what git's configuration names. */
@@ -26,6 +26,6 @@ void judge_forget_git_rules(const struct call *call);
 /* A failure to resolve, with a denial if a hidden directory was in the way. `error` may be 0. */
 struct refusal judge_failure(const struct call *call, const struct place *place,
                              enum access_kind access, int error);
-/* The words for a decision of the policy's. */
+/* The refusal for a decision of the policy's. */
 struct refusal judge_denied(const struct call *call, enum access_kind access, const char *path,
                             const struct decision *decision, int error);

@@ -9,10 +9,5 @@ int on_user_namespace(const struct call *call)
 {
     struct process_status status = { .name = "a process" };
     process_status(call->broker->config.proc, call->tid, &status);
-    call_report(call, &(struct denial){ "unshare", status.name,
-                                        "a user namespace, as for a sandbox of its own", "",
-                                        "start Chromium or Electron with --no-sandbox; for other "
-                                        "programs, set cordon.allowUserNamespaces",
-                                        1 });
-    return -EPERM;
+    return call_refuse(call, refusal_for(CAUSE_USER_NAMESPACE, status.name, -EPERM));
 }

@@ -6,8 +6,8 @@ bool warming_lifts(const struct call *call, const struct file_change *change,
                    const struct refusal *refusal)
 {
     bool renames = change->kind == REMOVE_NAME || change->kind == MOVE_NAME;
-    return refusal->denial.operation &&
-           twins_take_over(call->arena, call_policy(call), refusal->denial.target, !renames);
+    return refusal->blocked.target &&
+           twins_take_over(call->arena, call_policy(call), refusal->blocked.target, !renames);
 }
 
 /* The host may have dropped what it leads to. If not, `mkdir -p` is about to enter it. */

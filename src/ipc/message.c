@@ -120,6 +120,7 @@ int message_send_denial(int channel, const struct denial *denial)
 {
     return message_send(channel, &(struct message){
                                      .type = MSG_DENIAL,
+                                     .kinds = { denial->source_kind, denial->fix_kind },
                                      .denial = { denial->operation, denial->target, denial->rule,
                                                  denial->source, denial->fix },
                                  });
@@ -128,8 +129,59 @@ int message_send_denial(int channel, const struct denial *denial)
 struct denial message_denial(const struct message *message)
 {
     __auto_type sent = message->denial;
-    return (struct denial){ sent.operation, sent.target, sent.rule,
-                            sent.source,    sent.fix,    .count = 1 };
+    return (struct denial){ sent.operation,
+                            sent.target,
+                            sent.rule,
+                            sent.source,
+                            sent.fix,
+                            .count = 1,
+                            .source_kind = (enum source_kind)(message->kinds.source % SOURCE_END),
+                            .fix_kind = (enum fix_kind)(message->kinds.fix % FIX_END) };
+}
+
+int message_send_blocked(int channel, const struct blocked *blocked)
+{
+    struct origin rule =
+        blocked->rule ? *blocked->rule : (struct origin){ .text = blocked->finding };
+    struct message message = {
+        .type = MSG_BLOCKED,
+        .blocked = { blocked->cause, blocked->access, blocked->entry, blocked->during,
+                     blocked->liftable, rule.scope },
+        .about = { blocked->target, blocked->git_line, rule.file, rule.key, rule.text },
+    };
+    return message_send(channel, &message);
+}
+
+static const char *unless_empty(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+bool message_blocked(struct arena *arena, const struct message *message, struct blocked *out)
+{
+    __auto_type sent = message->blocked;
+    __auto_type about = message->about;
+    if (sent.cause >= CAUSE_END || sent.access >= ACCESS_END || sent.entry >= ENTRY_END ||
+        sent.during >= DURING_END || sent.scope > SCOPE_BUILT_IN)
+        return false;
+    *out = (struct blocked){ .cause = (enum denial_cause)sent.cause,
+                             .access = (enum access_kind)sent.access,
+                             .entry = (enum entry_kind)sent.entry,
+                             .during = (enum occasion)sent.during,
+                             .liftable = sent.liftable,
+                             .target = about.target,
+                             .git_line = unless_empty(about.git_line) };
+    const struct wording *words = blocked_wording(out->cause);
+    if (words->reason) {
+        out->finding = about.text;
+    } else {
+        struct origin *rule = arena_new(arena, struct origin);
+        *rule = (struct origin){ (enum scope)sent.scope, unless_empty(about.file), about.key,
+                                 about.text };
+        out->rule = rule;
+    }
+    /* For the policy's causes the fix is sought along the path, up to the root. */
+    return words->operation || (out->access != ACCESS_OTHER && about.target[0] == '/');
 }
 
 /* It is sent to a socket that nobody has, which the kernel's collector then frees. */

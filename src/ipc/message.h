@@ -26,11 +26,11 @@ enum message_type {
     MSG_STARTED, /* fds: the ends of the command's terminal, if it has one */
     MSG_QUESTIONS, /* fds: a channel for MSG_ASK_FILE */
     MSG_PID_FILE,  /* fds: a pipe to close when done, and pidfds of those that it may name */
+    MSG_BLOCKED,   /* blocked and about: see message_blocked */
     MSG_STOPPED,
     MSG_EXITED, /* exit */
 
     /* init or proxy -> supervisor */
-    MSG_DENIAL, /* denial */
     MSG_NOTICE, /* text: a line for the run's report */
 
     /* broker -> proxy */
@@ -48,6 +48,7 @@ enum message_type {
     MSG_SERVE,  /* see doors_send */
     MSG_ANSWER, /* answer: enum host_answer, to the one open question */
     /* proxy -> supervisor */
+    MSG_DENIAL,   /* kinds and denial. The proxy has the words, since it tells its client too */
     MSG_ASK,      /* question and asked */
     MSG_REACHED,  /* text: the HOST:PORT to which a connection was made */
     MSG_RESOLVER, /* and back, with /etc/resolv.conf in fds if it could be opened */
@@ -70,7 +71,7 @@ enum message_type {
 
 enum {
     HELPER_CHANNEL_FD = 3, /* where cordon-proxy and cordon-mask find the supervisor */
-    MESSAGE_NUMS = 4,
+    MESSAGE_NUMS = 6,
     MESSAGE_TEXTS = 5,
     MESSAGE_FDS = 8,
     MESSAGE_TEXT_MAX = 4500, /* longer texts are cut */
@@ -116,6 +117,12 @@ struct message {
         struct {
             uint64_t umask, at, from;
         } errand;
+        struct {
+            uint64_t cause, access, entry, during, liftable, scope;
+        } blocked;
+        struct {
+            uint64_t source, fix;
+        } kinds;
         uint64_t is_own, init_pid, doors, family, answer, part;
     };
     /* NULL is sent, and arrives, as "". */
@@ -136,6 +143,10 @@ struct message {
         struct {
             const char *operation, *target, *rule, *source, *fix;
         } denial;
+        struct {
+            const char *target, *git_line;
+            const char *file, *key, *text; /* the rule's; without one, `text` is the finding */
+        } about;
         const char *text;
     };
     int fds[MESSAGE_FDS];
@@ -153,6 +164,7 @@ int message_pair(int ends[2], struct err *err);
 /* Returns 0 or a negative errno; never raises SIGPIPE. The sender keeps its descriptors. */
 int message_send(int channel, const struct message *message);
 int message_send_denial(int channel, const struct denial *denial);
+int message_send_blocked(int channel, const struct blocked *blocked);
 
 /* Returns 1, 0 when the other end has closed, or a negative errno (-EBADMSG if malformed).
  * The receiver owns the descriptors; unused ones are -1. */
@@ -166,3 +178,5 @@ void message_close_fds(struct message *message);
 void message_abandon(int *fd);
 
 struct denial message_denial(const struct message *message);
+/* Returns false if it is not one that the broker could have sent. Its texts stay the message's. */
+bool message_blocked(struct arena *arena, const struct message *message, struct blocked *out);

@@ -39,8 +39,6 @@ struct write_query {
     void *context;
 };
 
-#define POLICY_UNGRANTED "outside the writable paths"
-
 struct decision policy_decide_read(const struct policy *policy, const char *path);
 struct decision policy_decide_write(const struct policy *policy, const struct write_query *query);
 

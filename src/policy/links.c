@@ -7,7 +7,8 @@
 
 struct decision policy_decide_link(const struct policy *policy, const char *link)
 {
-    static const struct decision visible = { VERDICT_ALLOW, NULL, "no rule hides it", false };
+    static const struct decision visible = { VERDICT_ALLOW, NULL, "no rule hides it",
+                                             .liftable = false };
     vec_each (kept, &policy->files.kept_links)
         if (text_is(*kept, link))
             return visible;

@@ -62,7 +62,7 @@ int tell_guarded(struct proxy *proxy, const struct target *target, const char *r
                  const char *fix, struct failure *failure)
 {
     struct target_text name = tell_target(target);
-    return tell_denial(proxy, &(struct denial){ "connect", name.text, reason, "", fix, 1 },
+    return tell_denial(proxy, &(struct denial){ "connect", name.text, reason, "", fix, .count = 1 },
                        BLAME_GUARD, failure);
 }
 

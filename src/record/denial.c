@@ -4,18 +4,29 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/files.h"
 #include "policy/stores.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#define BUILT_IN "built-in"
+#define USE_TMPDIR                                                                                 \
+    "write in $TMPDIR instead. For a tool that insists on /tmp, the user can set "                 \
+    "{\"cordon\": {\"sharedTmp\": true}} in ~/.claude/settings.json"
+
+static enum source_kind kind_of_source(const struct origin *rule)
+{
+    if (!rule->file)
+        return SOURCE_BUILT_IN;
+    return rule->scope == SCOPE_MANAGED ? SOURCE_MANAGED : SOURCE_SETTINGS;
+}
+
 static const char *describe_source(struct arena *arena, const struct places *places,
                                    const struct origin *rule)
 {
     if (!rule->file)
-        return "built-in";
+        return BUILT_IN;
     AUTO_BUF struct buf file = { 0 };
     path_abbreviate(&file, rule->file, places->project, places->home);
     return arena_printf(arena, "%s (%s)", buf_str(&file), rule->key);
@@ -35,21 +46,28 @@ struct denial denial_describe(struct arena *arena, const struct places *places,
                               const char *operation, const char *target,
                               const struct decision *decision, const char *kind, const char *value)
 {
-    struct denial denial = { operation, target, decision->reason, "", "", 1 };
+    const struct wording *words = blocked_wording(decision->cause);
+    const char *reason = decision->reason ? decision->reason : words->reason;
+    struct denial denial = { operation, target, reason, "", "", 1, .cause = decision->cause };
     const struct origin *rule = decision->rule;
     if (rule) {
         denial.source = describe_source(arena, places, rule);
+        denial.source_kind = kind_of_source(rule);
         denial.rule =
             rule->file ? rule->text : arena_printf(arena, "%s: %s", rule->key, rule->text);
     }
     if (decision->verdict == VERDICT_ALLOW)
         return denial;
-    if (decision->liftable)
-        denial.fix = allow_command(arena, kind, value);
+    if (words->fix)
+        denial.fix = words->fix;
+    else if (decision->liftable)
+        denial_set_fix(&denial, text_is(kind, "write") ? FIX_GRANT_WRITE : FIX_COMMAND,
+                       allow_command(arena, kind, value));
     else if (rule && rule->file)
-        denial.fix = arena_printf(arena, "remove \"%s\" from %s", rule->text, denial.source);
+        denial_set_fix(&denial, FIX_REMOVE_RULE,
+                       arena_printf(arena, "remove \"%s\" from %s", rule->text, denial.source));
     else if (rule)
-        denial.fix = "no setting lifts this; make the change outside the sandbox";
+        denial.fix = NO_SETTING_LIFTS;
     return denial;
 }
 
@@ -142,27 +160,33 @@ static const char *and_also(struct arena *arena, const struct places *places, co
     return arena_printf(arena, "%s %s", command, text_after(other, DENIAL_ALLOW_WRITE));
 }
 
-static const char *advise_on_grant(struct arena *arena, const struct places *places,
-                                   const char *grant, const char *command)
+static void advise_on_grant(struct arena *arena, const struct places *places, const char *grant,
+                            struct denial *denial)
 {
     const char *dir = path_parent(arena, grant), *name = path_leaf(grant);
     /* Its lock files, `.#lk…` and `….lock`, and not its configuration, which names programs. */
-    if (text_is(path_leaf(dir), ".gnupg") && (text_after(name, ".#lk") || text_ends(name, ".lock")))
-        return arena_printf(arena, "%s --glob",
-                            allow_command(arena, "write", path_join(arena, dir, "*[.#]l[ko]*")));
-    if (is_new_in_tmp(arena, grant))
-        return DENIAL_USE_TMPDIR;
+    if (text_is(path_leaf(dir), ".gnupg") &&
+        (text_after(name, ".#lk") || text_ends(name, ".lock"))) {
+        const char *command = allow_command(arena, "write", path_join(arena, dir, "*[.#]l[ko]*"));
+        denial_set_fix(denial, FIX_GRANT_LOCKS, arena_printf(arena, "%s --glob", command));
+        return;
+    }
+    if (is_new_in_tmp(arena, grant)) {
+        denial_set_fix(denial, FIX_USE_TMPDIR, USE_TMPDIR);
+        return;
+    }
     /* The lock is about to take the place of its file. */
     if (text_ends(name, ".lock") && denial_is_shared(places, dir)) {
         grant = arena_strndup(arena, grant, strlen(grant) - strlen(".lock"));
-        command = and_also(arena, places, command, grant);
+        denial->fix = and_also(arena, places, denial->fix, grant);
     }
     if (!denial_is_shared(places, grant) && host_runs(arena, places->home, grant))
-        return arena_printf(arena,
-                            "the host runs what is there, so make the change outside the sandbox; "
-                            "or, at that risk: %s",
-                            command);
-    return command;
+        denial_set_fix(
+            denial, FIX_ADVICE_OR_COMMAND,
+            arena_printf(arena,
+                         "the host runs what is there, so make the change outside the sandbox; "
+                         "or, at that risk: %s",
+                         denial->fix));
 }
 
 struct denial denial_for_path(struct arena *arena, const struct places *places,
@@ -187,10 +211,20 @@ struct denial denial_for_path(struct arena *arena, const struct places *places,
     if (is_no_project)
         narrower = "the home directory is no project: " DENIAL_NAME_A_PROJECT;
     if (narrower && decision->liftable && (is_no_project || text_is(operation, "read")))
-        denial.fix = arena_printf(arena, "%s; or open it: %s", narrower, denial.fix);
-    else if (text_after(denial.fix, DENIAL_ALLOW_WRITE))
-        denial.fix = advise_on_grant(arena, places, grant, denial.fix);
+        denial_set_fix(&denial, FIX_ADVICE_OR_COMMAND,
+                       arena_printf(arena, "%s; or open it: %s", narrower, denial.fix));
+    else if (denial.fix_kind == FIX_GRANT_WRITE)
+        advise_on_grant(arena, places, grant, &denial);
     return denial;
+}
+
+struct denial denial_for_ungranted(struct arena *arena, const struct places *places,
+                                   const char *path)
+{
+    const struct decision ungranted = { .verdict = VERDICT_DENY,
+                                        .liftable = true,
+                                        .cause = CAUSE_UNGRANTED };
+    return denial_for_path(arena, places, "write", path, &ungranted);
 }
 
 /* Six or more letters and digits, mixed as no word is. */
@@ -214,24 +248,68 @@ static bool is_a_draft(const char *path)
            access(path, F_OK) < 0;
 }
 
-void denial_refit(struct arena *arena, const struct places *places, struct denial *denial,
+/* Replaces the grant for a refused write if it would not work, or would open far more. */
+static void refit(struct arena *arena, const struct places *places, struct denial *denial,
                   enum entry_kind kind)
 {
     const char *path = denial->target, *parent = path_parent(arena, path);
     bool is_private = kind == ENTRY_PRIVATE || kind == ENTRY_PRIVATE_DIR;
-    if (!text_after(denial->fix, DENIAL_ALLOW_WRITE) || text_ends(denial->fix, " --glob"))
-        return;
+    bool needs_parent = kind == ENTRY_LINK || (is_private && looks_random(path_leaf(path)));
     if (kind >= ENTRY_DIR && denial_is_shared(places, path)) {
-        denial->fix =
-            "many tools share this directory: make it outside the sandbox, then try again";
-    } else if (kind == ENTRY_LINK || (is_private && looks_random(path_leaf(path))) ||
-               (is_a_draft(path) && !denial_is_shared(places, parent))) {
-        const struct decision liftable = { VERDICT_DENY, NULL, denial->rule, true };
-        denial->fix = denial_is_shared(places, parent)
-                          ? "only a grant of its whole directory lifts this; make the change "
-                            "outside the sandbox"
-                          : denial_for_path(arena, places, "write", parent, &liftable).fix;
+        denial_set_fix(
+            denial, FIX_ADVICE,
+            "many tools share this directory: make it outside the sandbox, then try again");
+    } else if (denial_is_shared(places, parent)) {
+        if (needs_parent)
+            denial_set_fix(denial, FIX_ADVICE,
+                           "only a grant of its whole directory lifts this; make the change "
+                           "outside the sandbox");
+    } else if (needs_parent || is_a_draft(path)) {
+        struct denial wider = denial_for_ungranted(arena, places, parent);
+        denial_set_fix(denial, wider.fix_kind, wider.fix);
     }
+}
+
+static struct denial word_cause(struct arena *arena, const struct places *places,
+                                const struct blocked *blocked)
+{
+    static const char *const accesses[ACCESS_END] = {
+        [ACCESS_READ] = "read", [ACCESS_WRITE] = "write", [ACCESS_CONNECT] = "connect"
+    };
+    const struct wording *words = blocked_wording(blocked->cause);
+    struct decision decision = { .verdict = VERDICT_DENY,
+                                 .rule = blocked->rule,
+                                 .liftable = blocked->liftable,
+                                 .cause = blocked->cause };
+    if (!words->operation)
+        return denial_for_path(arena, places, accesses[blocked->access], blocked->target,
+                               &decision);
+    return (struct denial){ .operation = words->operation,
+                            .target = blocked->target,
+                            .rule = arena_printf(arena, "%s%s", words->reason,
+                                                 blocked->finding ? blocked->finding : ""),
+                            .source = words->is_built_in ? BUILT_IN : "",
+                            .fix = words->fix ? words->fix : "",
+                            .count = 1,
+                            .cause = blocked->cause,
+                            .source_kind = words->is_built_in ? SOURCE_BUILT_IN : SOURCE_NONE };
+}
+
+struct denial denial_for_blocked(struct arena *arena, const struct places *places,
+                                 const struct blocked *blocked)
+{
+    struct denial denial = word_cause(arena, places, blocked);
+    if (denial.fix_kind == FIX_GRANT_WRITE)
+        refit(arena, places, &denial, blocked->entry);
+    if (blocked->during == DURING_HOOK_INSTALL)
+        denial_set_fix(&denial, FIX_ADVICE,
+                       "it would install other hooks: run the installer outside the sandbox");
+    if (blocked->during == DURING_GIT && blocked_is_built_in(blocked) &&
+        !denial_has_command(&denial))
+        denial_set_fix(&denial, FIX_ADVICE,
+                       arena_printf(arena, "run it outside the sandbox: %s",
+                                    blocked->git_line ? blocked->git_line : "the git command"));
+    return denial;
 }
 
 struct denial denial_for_host(struct arena *arena, const struct places *places,
@@ -249,26 +327,44 @@ struct denial denial_for_host(struct arena *arena, const struct places *places,
     return denial;
 }
 
+void denial_recognise(struct denial *denial)
+{
+    if (*denial->source)
+        denial->source_kind = text_is(denial->source, BUILT_IN) ? SOURCE_BUILT_IN : SOURCE_SETTINGS;
+    denial->fix_names_file = strstr(denial->fix, "cordon allow --");
+    if (text_after(denial->fix, DENIAL_ALLOW_WRITE))
+        denial->fix_kind = text_ends(denial->fix, " --glob") ? FIX_GRANT_LOCKS : FIX_GRANT_WRITE;
+    else if (text_after(denial->fix, "cordon allow "))
+        denial->fix_kind = FIX_COMMAND;
+    else if (text_after(denial->fix, "remove \""))
+        denial->fix_kind = FIX_REMOVE_RULE;
+    else if (strstr(denial->fix, ": cordon allow "))
+        denial->fix_kind = FIX_ADVICE_OR_COMMAND;
+    else if (text_is(denial->fix, USE_TMPDIR))
+        denial->fix_kind = FIX_USE_TMPDIR;
+}
+
 /* Python goes on without its bytecode, in a run that fails too. */
 static bool is_bytecode(const struct denial *denial)
 {
-    return text_is(denial->rule, POLICY_UNGRANTED) && strstr(denial->target, "/__pycache__");
+    return denial->cause == CAUSE_UNGRANTED && strstr(denial->target, "/__pycache__");
 }
 
 bool denials_need_user(const struct denials *denials)
 {
     vec_each (denial, &denials->list)
-        if (!text_is(denial->fix, DENIAL_USE_TMPDIR) && !text_is(denial->fix, DENIAL_SHUT_ANYWAY))
+        if (denial->fix_kind != FIX_USE_TMPDIR && denial->fix_kind != FIX_NOT_NEEDED)
             return true;
     return false;
 }
 
 struct denial denial_copy(struct arena *arena, const struct denial *denial)
 {
-    return (
-        struct denial){ arena_strdup(arena, denial->operation), arena_strdup(arena, denial->target),
-                        arena_strdup(arena, denial->rule),      arena_strdup(arena, denial->source),
-                        arena_strdup(arena, denial->fix),       denial->count };
+    struct denial copy = *denial;
+    const char **texts[] = { &copy.operation, &copy.target, &copy.rule, &copy.source, &copy.fix };
+    for (size_t i = 0; i < COUNT(texts); i++)
+        *texts[i] = arena_strdup(arena, *texts[i]);
+    return copy;
 }
 
 void denials_add(struct arena *arena, struct denials *denials, const struct denial *denial)

@@ -3,18 +3,37 @@
 
 #include "base/arena.h"
 #include "policy/hosts.h"
+#include "record/blocked.h"
 
 #include <stdint.h>
 
 #define DENIAL_NAME_A_PROJECT "start in a project's directory, or name one with --project DIR"
 
 #define DENIAL_ALLOW_WRITE "cordon allow write "
-#define DENIAL_SHUT_ANYWAY "you may not write there outside the sandbox either"
-#define DENIAL_USE_TMPDIR                                                                          \
-    "write in $TMPDIR instead. For a tool that insists on /tmp, the user can set "                 \
-    "{\"cordon\": {\"sharedTmp\": true}} in ~/.claude/settings.json"
 
-/* No field is NULL; one that does not apply is "". */
+enum source_kind {
+    SOURCE_NONE,
+    SOURCE_BUILT_IN,
+    SOURCE_SETTINGS,
+    SOURCE_MANAGED,
+    SOURCE_END,
+};
+
+enum fix_kind {
+    FIX_ADVICE, /* only words, or none */
+    FIX_REMOVE_RULE,
+    FIX_USE_TMPDIR,
+    FIX_NOT_NEEDED,        /* the user may not write there either */
+    FIX_ADVICE_OR_COMMAND, /* words that end in a `cordon allow` */
+    /* The rest are such a command, and nothing else. */
+    FIX_COMMAND,
+    FIX_GRANT_WRITE,
+    FIX_GRANT_LOCKS, /* of a pattern for lock files */
+    FIX_END,
+};
+
+/* The texts are for people, and the kinds for code. No text is NULL; one that does not apply is "".
+ */
 struct denial {
     const char *operation; /* "write", "read", "connect", ... */
     const char *target;    /* an absolute path, or HOST:PORT */
@@ -22,7 +41,31 @@ struct denial {
     const char *source;    /* ".claude/settings.json (sandbox.network.deniedDomains)" */
     const char *fix;       /* the narrowest command that lifts it, or what to do instead */
     uint64_t count;
+    enum denial_cause cause;
+    enum source_kind source_kind;
+    enum fix_kind fix_kind;
+    bool fix_names_file; /* its command needs no project */
 };
+
+static inline bool denial_has_command(const struct denial *denial)
+{
+    return denial->fix_kind >= FIX_COMMAND;
+}
+
+static inline bool denial_grants_write(const struct denial *denial)
+{
+    return denial->fix_kind >= FIX_GRANT_WRITE;
+}
+
+static inline void denial_set_fix(struct denial *denial, enum fix_kind kind, const char *fix)
+{
+    denial->fix_kind = kind;
+    denial->fix = fix;
+}
+
+/* The words for what the broker has refused. */
+struct denial denial_for_blocked(struct arena *arena, const struct places *places,
+                                 const struct blocked *blocked);
 
 /* Puts a decision into words. `kind` and `value` make the fix, `cordon allow KIND VALUE`. */
 struct denial denial_describe(struct arena *arena, const struct places *places,
@@ -35,26 +78,20 @@ struct denial denial_for_path(struct arena *arena, const struct places *places,
                               const char *operation, const char *path,
                               const struct decision *decision);
 
+/* The same for a write that lacks only a grant. */
+struct denial denial_for_ungranted(struct arena *arena, const struct places *places,
+                                   const char *path);
+
 /* Directories in which every tool keeps something, and the home directory with all above it. */
 bool denial_is_shared(const struct places *places, const char *dir);
-
-/* What was to be made or removed at a path, where a grant of that path is not the fix. */
-enum entry_kind {
-    ENTRY_PLAIN,
-    ENTRY_LINK,    /* a grant of its name would be one of its target */
-    ENTRY_PRIVATE, /* made afresh for its owner alone, as temporary files are */
-    ENTRY_DIR,
-    ENTRY_PRIVATE_DIR,
-};
-
-/* Replaces the fix of a refused write if it would not work, or would open far more. */
-void denial_refit(struct arena *arena, const struct places *places, struct denial *denial,
-                  enum entry_kind kind);
 
 /* The words for "connect" to a host. Port 0 is a name lookup. */
 struct denial denial_for_host(struct arena *arena, const struct places *places,
                               const struct host *host, uint16_t port,
                               const struct decision *decision);
+
+/* Fills in the kinds of one that was read from a record, which keeps only the words. */
+void denial_recognise(struct denial *denial);
 
 enum {
     DENIALS_MAX = 1000

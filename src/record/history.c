@@ -90,7 +90,7 @@ static long long number_at(const char *text, const struct span *member)
 
 static struct denial parse_denial(struct arena *arena, const char *text, const struct span *object)
 {
-    struct denial denial = { "", "", "", "", "", 1 };
+    struct denial denial = { "", "", "", "", "", .count = 1 };
     for (struct span member = { 0 }; span_next(text, object, &member);)
         if (is_key(text, &member, "operation"))
             denial.operation = string_at(arena, text, &member);
@@ -102,6 +102,7 @@ static struct denial parse_denial(struct arena *arena, const char *text, const s
             denial.rule = string_at(arena, text, &member);
         else if (is_key(text, &member, "fix"))
             denial.fix = string_at(arena, text, &member);
+    denial_recognise(&denial);
     return denial;
 }
 

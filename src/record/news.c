@@ -78,8 +78,9 @@ static void take_row(const json_t *row, struct report *report)
             text_of(item, "rule"),
             text_of(item, "source"),
             text_of(item, "fix"),
-            (uint64_t)json_integer_value(json_object_get(item, "count")),
+            .count = (uint64_t)json_integer_value(json_object_get(item, "count")),
         };
+        denial_recognise(&denial);
         denials_add(report->arena, &report->denials, &denial);
     }
     if (json_array_size(denials) > 0)

@@ -161,7 +161,7 @@ static void show_target(struct buf *out, const struct denial *denial, const stru
 
 static void show_reason(struct buf *out, const struct denial *denial)
 {
-    bool from_file = *denial->source && !text_is(denial->source, "built-in");
+    bool from_file = denial->source_kind >= SOURCE_SETTINGS;
     buf_puts(out, from_file ? "denied by \"" : "");
     text_escape(out, denial->rule);
     if (from_file) {
@@ -174,13 +174,13 @@ static void show_fix(struct buf *out, const struct denial *denial, const struct 
                      const struct places *places)
 {
     /* The reason already names a rule's file, and one fix can serve a run of denials. */
-    if (!*denial->fix || text_after(denial->fix, "remove \"") ||
+    if (!*denial->fix || denial->fix_kind == FIX_REMOVE_RULE ||
         (following && text_is(following->fix, denial->fix)))
         return;
-    buf_printf(out, "%11s%s", "", text_after(denial->fix, "cordon ") ? "to allow: " : "");
+    buf_printf(out, "%11s%s", "", denial_has_command(denial) ? "to allow: " : "");
     text_escape(out, denial->fix);
     /* It may be pasted into a terminal that is somewhere else. */
-    if (strstr(denial->fix, "cordon allow ") && !strstr(denial->fix, "cordon allow --")) {
+    if (denial->fix_kind >= FIX_ADVICE_OR_COMMAND && !denial->fix_names_file) {
         buf_puts(out, " --project ");
         text_shell_quote(out, places->project);
     }

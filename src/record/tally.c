@@ -12,11 +12,9 @@ static size_t find_cause(struct tally *tally, const char *key, const struct deni
     const json_t *known = json_object_get(tally->index, key);
     if (known)
         return (size_t)json_integer_value(known);
-    struct arena *arena = tally->arena;
-    vec_push(arena, &tally->causes,
-             { .denial = { arena_strdup(arena, denial->operation),
-                           arena_strdup(arena, denial->target), arena_strdup(arena, denial->rule),
-                           "", arena_strdup(arena, denial->fix), 0 } });
+    struct cause cause = { .denial = denial_copy(tally->arena, denial) };
+    cause.denial.count = 0;
+    vec_push(tally->arena, &tally->causes, cause);
     json_object_set_new_nocheck(tally->index, key, json_integer((json_int_t)tally->causes.len - 1));
     return tally->causes.len - 1;
 }
@@ -27,12 +25,12 @@ static size_t find_directory(struct tally *tally, const struct denial *denial)
     AUTO_ARENA struct arena arena = { 0 };
     const char *parent = path_parent(&arena, denial->target);
     const char *in_home = path_below(parent, tally->home);
-    if (!text_after(denial->fix, "cordon allow write ") || path_depth(parent) < 2 ||
+    if (!denial_grants_write(denial) || path_depth(parent) < 2 ||
         (in_home && (!*in_home || *in_home == '.')))
         return 0;
-    const struct decision liftable = { VERDICT_DENY, NULL, denial->rule, true };
-    struct denial wider = denial_for_path(&arena, &(struct places){ .home = tally->home }, "write",
-                                          parent, &liftable);
+    struct denial wider =
+        denial_for_ungranted(&arena, &(struct places){ .home = tally->home }, parent);
+    wider.rule = denial->rule;
     size_t index = find_cause(tally, parent, &wider);
     tally->causes.items[index].members++;
     return index + 1;
@@ -50,7 +48,7 @@ static void add_denial(struct tally *tally, const struct denial *denial)
 {
     AUTO_BUF struct buf key = { 0 };
     buf_printf(&key, "%s %s", denial->operation,
-               text_after(denial->fix, "cordon ") ? denial->fix : denial->target);
+               denial_has_command(denial) ? denial->fix : denial->target);
     size_t known = tally->causes.len, index = find_cause(tally, key.data, denial);
     size_t directory =
         index == known ? find_directory(tally, denial) : tally->causes.items[index].directory;

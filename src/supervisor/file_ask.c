@@ -138,9 +138,7 @@ static bool find_wanted(const struct file_ask *ask, struct arena *arena, const c
 /* What would not even be reported is not worth a question. */
 static bool is_quiet(const struct file_ask *ask, struct arena *arena, const char *path)
 {
-    const struct decision outside = { VERDICT_DENY, NULL, POLICY_UNGRANTED, true };
-    struct denial denial =
-        denial_for_path(arena, &ask->plan->policy.places, "write", path, &outside);
+    struct denial denial = denial_for_ungranted(arena, &ask->plan->policy.places, path);
     struct report trial = { .arena = arena, .line = ask->report->line };
     report_denial(&trial, &ask->plan->policy, &denial);
     return trial.denials.list.len == 0;

@@ -3,7 +3,6 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/files.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -11,11 +10,6 @@
 enum {
     SIBLINGS_MIN = 3 /* this many files in one directory are seldom the last */
 };
-
-static bool lacks_only_a_grant(const struct denial *denial)
-{
-    return text_is(denial->operation, "write") && text_is(denial->rule, POLICY_UNGRANTED);
-}
 
 /* Neither the file, if there is one, nor the directory that would take or lose it. */
 static bool is_shut_to_user(struct arena *arena, const char *path)
@@ -48,7 +42,7 @@ static bool is_housekeeping(const struct places *places, const char *path)
 /* What Claude Code tries at every start, and does without. */
 static bool is_agents_upkeep(const struct denial *denial)
 {
-    return text_is(denial->operation, "write") && text_is(denial->source, "built-in") &&
+    return text_is(denial->operation, "write") && denial->source_kind == SOURCE_BUILT_IN &&
            text_among(path_leaf(denial->target), ".claude.json plugins rm-guard");
 }
 
@@ -57,17 +51,16 @@ static void share_fix(struct arena *arena, const struct places *places, struct d
 {
     const char *dir = path_parent(arena, first->target);
     struct VEC(struct denial *) siblings = { 0 };
-    if (denial_is_shared(places, dir) || text_ends(first->fix, " --glob"))
+    if (denial_is_shared(places, dir) || first->fix_kind == FIX_GRANT_LOCKS)
         return;
-    const struct decision ungranted = { .verdict = VERDICT_DENY, .reason = "", .liftable = true };
-    const char *fix = denial_for_path(arena, places, "write", dir, &ungranted).fix;
-    if (text_is(first->fix, fix) || !text_after(fix, DENIAL_ALLOW_WRITE))
+    struct denial wider = denial_for_ungranted(arena, places, dir);
+    if (text_is(first->fix, wider.fix) || !denial_grants_write(&wider))
         return;
     for (struct denial *each = first; each < denials->list.items + denials->list.len; each++)
-        if (text_after(each->fix, DENIAL_ALLOW_WRITE) && path_below(each->target, dir))
+        if (denial_grants_write(each) && path_below(each->target, dir))
             vec_push(arena, &siblings, each);
     for (size_t i = 0; siblings.len >= SIBLINGS_MIN && i < siblings.len; i++)
-        siblings.items[i]->fix = fix;
+        denial_set_fix(siblings.items[i], wider.fix_kind, wider.fix);
 }
 
 /* GnuPG brings its database up to date under the same locks, and stops if it cannot. */
@@ -75,12 +68,13 @@ static void join_gnupg_fixes(struct arena *arena, struct denials *denials, struc
 {
     const char *dir = path_parent(arena, database->target), *joined = NULL;
     vec_each (lock, &denials->list) {
-        if (!path_below(lock->target, dir) || !text_ends(lock->fix, " --glob") || lock == database)
+        if (!path_below(lock->target, dir) || lock->fix_kind != FIX_GRANT_LOCKS || lock == database)
             continue;
         if (!joined)
             joined = arena_printf(arena, "%s %s", database->fix,
                                   text_after(lock->fix, DENIAL_ALLOW_WRITE));
-        lock->fix = database->fix = joined;
+        lock->fix = joined;
+        denial_set_fix(database, FIX_GRANT_LOCKS, joined);
     }
 }
 
@@ -94,16 +88,18 @@ void sift_denials(struct report *report, const struct policy *policy, int status
     kept->unlisted = report->denials.unlisted;
     vec_each (each, &report->denials.list) {
         struct denial denial = *each;
-        bool is_shut = lacks_only_a_grant(&denial) && is_shut_to_user(arena, denial.target);
-        bool is_idle = lacks_only_a_grant(&denial) && is_housekeeping(places, denial.target);
+        bool lacks_only_a_grant = denial.cause == CAUSE_UNGRANTED;
+        bool is_shut = lacks_only_a_grant && is_shut_to_user(arena, denial.target);
+        bool is_idle = lacks_only_a_grant && is_housekeeping(places, denial.target);
         is_idle |= policy->limits.is_whole_agent && is_agents_upkeep(&denial);
         if (is_shut)
-            denial.fix = DENIAL_SHUT_ANYWAY;
+            denial_set_fix(&denial, FIX_NOT_NEEDED,
+                           "you may not write there outside the sandbox either");
         if (status != 0 || !(is_shut || is_idle))
             denials_add(arena, kept, &denial);
     }
     vec_each (denial, &kept->list) {
-        if (!text_after(denial->fix, DENIAL_ALLOW_WRITE))
+        if (!denial_grants_write(denial))
             continue;
         if (text_ends(denial->target, "/.gnupg/trustdb.gpg"))
             join_gnupg_fixes(arena, kept, denial);

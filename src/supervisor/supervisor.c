@@ -166,9 +166,13 @@ static void on_view(struct supervisor *s, const struct message *message)
     limiter_begin(&s->limiter, message, s->init.channel);
 }
 
-static void on_denied(struct supervisor *s, const struct message *message)
+static void on_blocked(struct supervisor *s, const struct message *message)
 {
-    struct denial denial = message_denial(message);
+    AUTO_ARENA struct arena arena = { 0 };
+    struct blocked blocked;
+    if (!message_blocked(&arena, message, &blocked))
+        return;
+    struct denial denial = denial_for_blocked(&arena, &s->plan->policy.places, &blocked);
     on_denial(s, &denial);
 }
 
@@ -211,7 +215,7 @@ static const struct handler {
     { MSG_STARTED, .while_setting_up = true, .takes_fds = true, .handle = on_started },
     { MSG_FAILED, .while_setting_up = true, .handle = on_failed },
     /* The broker serves the command's exec, which comes before MSG_STARTED. */
-    { MSG_DENIAL, .while_setting_up = true, .while_running = true, .handle = on_denied },
+    { MSG_BLOCKED, .while_setting_up = true, .while_running = true, .handle = on_blocked },
     { MSG_NOTICE, .while_setting_up = true, .while_running = true, .handle = on_told },
     { MSG_QUESTIONS, .while_setting_up = true, .while_running = true, .takes_fds = true,
       .handle = on_questions },

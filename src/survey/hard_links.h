@@ -30,7 +30,3 @@ int hard_links_check_all_hidden(const struct linked_files *hidden, struct err *e
 
 /* The rule that guards this file, or NULL. */
 const struct origin *hard_links_find(const struct linked_files *files, const struct stat *st);
-
-#define HARD_LINK_FIX                                                                              \
-    "it is a hard link to a file that this rule covers; outside the sandbox, replace one of the "  \
-    "two with a copy"

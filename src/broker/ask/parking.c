@@ -83,14 +83,14 @@ int parking_deputy(const struct broker *broker, const struct file_change *change
 
 static bool may_wait(const struct call *call, const struct refusal *refusal)
 {
-    const struct denial *denial = &refusal->denial;
-    bool is_about_file = refusal->access == ACCESS_READ || refusal->access == ACCESS_WRITE;
+    const struct blocked *blocked = &refusal->blocked;
+    bool is_about_file = blocked->access == ACCESS_READ || blocked->access == ACCESS_WRITE;
     if ((refusal->error != -EROFS && refusal->error != -EACCES) || !is_about_file ||
-        call->broker->before_exec || strlen(denial->target) >= PATH_MAX)
+        call->broker->before_exec || strlen(blocked->target) >= PATH_MAX)
         return false;
     const struct parking *parking = state(call->broker);
     return parking->lot.count < PARKED_MAX && clock_ms() >= parking->quiet_until &&
-           !text_is(denial->target, parking->declined.path);
+           !text_is(blocked->target, parking->declined.path);
 }
 
 /* Where covers do the hiding, no answer could show what is under them. */
@@ -106,8 +106,8 @@ static struct call with_every_yes(const struct call *call)
 static void wish_for(const struct call *call, const struct refusal *refusal, bool is_dir)
 {
     struct access *wish = &call->broker->parking->wish;
-    snprintf(wish->path, sizeof wish->path, "%s", refusal->denial.target);
-    wish->writes = refusal->access == ACCESS_WRITE;
+    snprintf(wish->path, sizeof wish->path, "%s", refusal->blocked.target);
+    wish->writes = refusal->blocked.access == ACCESS_WRITE;
     wish->is_dir = is_dir;
 }
 

@@ -23,24 +23,18 @@ static struct git_answer refuse_as(struct refusal refusal)
     return (struct git_answer){ .stance = GIT_REFUSES, .refusal = refusal };
 }
 
-static struct git_answer refuse(const struct call *call, const char *path, const char *reason)
+static struct git_answer refuse(const struct call *call, enum denial_cause cause, const char *path,
+                                const char *finding)
 {
-    struct denial denial = {
-        .operation = "write",
-        .target = arena_strdup(call->arena, path),
-        .rule = arena_printf(call->arena, "protected path: %s", reason),
-        .source = "built-in",
-        .fix = "no setting lifts this; make the change outside the sandbox",
-        .count = 1,
-    };
-    return refuse_as((struct refusal){ .error = -EROFS, .denial = denial });
+    struct blocked blocked = { .cause = cause, .target = path, .finding = finding };
+    return refuse_as(
+        (struct refusal){ .error = -EROFS, .blocked = blocked_copy(call->arena, &blocked) });
 }
 
 static struct git_answer refuse_unread(const struct call *call, const char *path, int error)
 {
-    return refuse(call, path,
-                  arena_printf(call->arena, "git obeys it, and it cannot be checked: %s",
-                               error == -EINVAL ? "not a regular file" : strerror(-error)));
+    return refuse(call, CAUSE_GIT_UNREADABLE, path,
+                  error == -EINVAL ? "not a regular file" : strerror(-error));
 }
 
 enum git_role git_guard_role(const struct call *call, const char *path)
@@ -91,9 +85,9 @@ static struct git_answer replace(const struct call *call, struct git_content *co
 {
     struct err err;
     if (is_out_of_sight(content->path))
-        return refuse(call, content->path, "git obeys it, and a directory above it is shut");
+        return refuse(call, CAUSE_GIT_OUT_OF_SIGHT, content->path, NULL);
     if (git_check(call, content, &err) < 0)
-        return refuse(call, content->path, err.text);
+        return refuse(call, CAUSE_GIT_CONTENT, content->path, err.text);
     struct git_answer answer = { .stance = GIT_REPLACES, .changes = content->copies };
     vec_push(call->arena, &answer.changes,
              git_replacement(call->arena, place, &content->after, mode));
@@ -257,12 +251,10 @@ static struct git_answer on_dir_mode(const struct call *call, const struct place
     if (!shuts || judge_decide(call, query).verdict != VERDICT_ALLOW)
         return silent;
     if (holds_control_files(call, path))
-        return refuse(call, path, "it holds git's configuration or hooks, and must stay open");
+        return refuse(call, CAUSE_GIT_SHUTS_CONTROL_FILES, path, NULL);
     if (!(mode & S_IXUSR) && git_paths_guarded(call_policy(call), path) &&
         holds_repository(place->object, ".", 0))
-        return refuse(call, path,
-                      "it holds a repository, or a directory that cannot be searched for one, and "
-                      "must stay open");
+        return refuse(call, CAUSE_GIT_SHUTS_REPOSITORY, path, NULL);
     return silent;
 }
 

@@ -160,6 +160,7 @@ static bool is_gits_first(const struct call *call, const struct file_change *cha
 
 /* Refusing, and taking back. */
 
+/* NULL if it is too long to show, or gone. */
 static const char *show(const struct call *call, const struct operation *operation)
 {
     struct strings argv = arguments_of(call, operation->root);
@@ -169,24 +170,22 @@ static const char *show(const struct call *call, const struct operation *operati
         buf_putc(&line, ' ');
         text_shell_quote(&line, argv.items[i]);
     }
-    return argv.len > 1 && line.len < SHOWN_MAX ? arena_strdup(call->arena, line.data)
-                                                : "the git command";
+    return argv.len > 1 && line.len < SHOWN_MAX ? arena_strdup(call->arena, line.data) : NULL;
 }
 
-static void doom(const struct call *call, struct operation *operation, struct denial denial)
+static void doom(const struct call *call, struct operation *operation, struct blocked blocked)
 {
-    if (text_is(denial.source, "built-in") && !text_after(denial.fix, "cordon "))
-        denial.fix =
-            arena_printf(call->arena, "run it outside the sandbox: %s", show(call, operation));
-    call_report(call, &denial);
+    blocked.during = DURING_GIT;
+    blocked.git_line = show(call, operation);
+    call_report(call, &blocked);
     operation->stage = DOOMED;
 }
 
 static void check_rewrites(const struct call *call, struct operation *operation)
 {
-    struct denial_list changes = rewrites_check(call, &operation->rewrites, true);
-    vec_each (denial, &changes)
-        doom(call, operation, *denial);
+    struct blocked_list changes = rewrites_check(call, &operation->rewrites, true);
+    vec_each (blocked, &changes)
+        doom(call, operation, *blocked);
 }
 
 static struct ruling take_back(const struct call *call, struct operation *operation)
@@ -197,7 +196,8 @@ static struct ruling take_back(const struct call *call, struct operation *operat
                                 "status, and cordon undo";
     originals_free(&operation->originals);
     operation->stage = TAKEN_BACK;
-    call_notice(call, arena_printf(call->arena, "%s %s", show(call, operation), outcome));
+    const char *line = show(call, operation);
+    call_notice(call, arena_printf(call->arena, "%s %s", line ? line : "the git command", outcome));
     return (struct ruling){ .refusal = { .error = -EROFS } };
 }
 
@@ -216,10 +216,10 @@ static void end_those_over(const struct call *call, bool all_are)
     }
 }
 
-static bool spoils_checkout(const struct call *call, const struct denial *denial)
+static bool spoils_checkout(const struct call *call, const struct blocked *blocked)
 {
-    return denial->operation && !text_ends(denial->target, "config.lock") &&
-           git_paths_role(call_policy(call), denial->target, false) == GIT_UNRELATED;
+    return blocked->target && !text_ends(blocked->target, "config.lock") &&
+           git_paths_role(call_policy(call), blocked->target, false) == GIT_UNRELATED;
 }
 
 static bool releases_index(const struct file_change *change)
@@ -232,7 +232,7 @@ static bool releases_index(const struct file_change *change)
 static struct ruling review_refusal(const struct call *call, struct operation *operation,
                                     const struct file_change *change, struct ruling ruling)
 {
-    if (!spoils_checkout(call, &ruling.refusal.denial))
+    if (!spoils_checkout(call, &ruling.refusal.blocked))
         return ruling;
     struct ruling unreported = { .refusal = { .error = ruling.refusal.error } };
     /* Git tries each directory above a file that it removes, and does not mind a failure. */
@@ -244,7 +244,7 @@ static struct ruling review_refusal(const struct call *call, struct operation *o
     bool commits_later = operation->index_locks > 0;
     if (commits_later && rewrites_accept(call, &operation->rewrites, change, &ruling))
         return ruling;
-    doom(call, operation, ruling.refusal.denial);
+    doom(call, operation, ruling.refusal.blocked);
     return commits_later ? unreported : take_back(call, operation);
 }
 
@@ -296,10 +296,7 @@ static struct refusal try_top(const struct call *call, const char *path, perform
     if (resolve_from(call, call->broker->root, path, RESOLVE_ENTRY, &top) < 0 ||
         perform(call, &removal) == -ENOTEMPTY)
         return ALLOWED;
-    struct refusal refusal =
-        refusal_for_good("write", path, "a writable directory cannot itself be removed", -EBUSY);
-    refusal.denial.source = "built-in";
-    return refusal;
+    return refusal_for(CAUSE_WRITABLE_ROOT, path, -EBUSY);
 }
 
 /* At its first removal, all the others are judged too. Returns whether one would be refused. */
@@ -322,10 +319,10 @@ static bool stops_worktree_removal(const struct call *call, const struct file_ch
     struct refusal refusal = path[1] ? judge_removal(call, &top, 0) : ALLOWED;
     if (path[1] && !refusal.error)
         refusal = try_top(call, path, perform);
-    struct operation *operation = refusal.denial.operation ? begin(call, git) : NULL;
+    struct operation *operation = refusal.blocked.target ? begin(call, git) : NULL;
     if (!operation)
         return false;
-    doom(call, operation, refusal.denial);
+    doom(call, operation, refusal.blocked);
     take_back(call, operation);
     return true;
 }
@@ -334,10 +331,10 @@ static bool stops_worktree_removal(const struct call *call, const struct file_ch
 
 static void check_installed(const struct call *call, struct git_operations *all, bool is_over)
 {
-    struct denial_list changes = rewrites_check(call, &all->installed, is_over);
-    vec_each (denial, &changes) {
-        denial->fix = "it would install other hooks: run the installer outside the sandbox";
-        call_report(call, denial);
+    struct blocked_list changes = rewrites_check(call, &all->installed, is_over);
+    vec_each (blocked, &changes) {
+        blocked->during = DURING_HOOK_INSTALL;
+        call_report(call, blocked);
         all->installer_failed = true;
     }
 }
@@ -360,7 +357,7 @@ static struct ruling review_installer(const struct call *call, struct git_operat
 }
 
 static bool is_lfs_installing(const struct call *call, const struct file_change *change,
-                              const struct denial *denial)
+                              const struct blocked *blocked)
 {
     const struct place *at = change->at;
     struct process_status caller;
@@ -369,7 +366,7 @@ static bool is_lfs_installing(const struct call *call, const struct file_change 
     return writes && at->dir >= 0 &&
            text_among(at->name, "pre-push post-checkout post-commit post-merge") &&
            git_paths_role(call_policy(call), at->path.data, false) == GIT_HOOK &&
-           text_is(denial->source, "built-in") &&
+           blocked_is_built_in(blocked) &&
            !judge_write(call, (struct write_query){ .path = at->path.data, .git_vetted = true })
                 .error &&
            process_status(call->broker->config.proc, call_process(call), &caller) == 0 &&
@@ -413,9 +410,9 @@ struct ruling git_operations_review(const struct call *call, const struct file_c
     }
     if (is_first && stops_worktree_removal(call, change, &git, perform))
         return (struct ruling){ .refusal = { .error = -EROFS } };
-    if (!ruling.refusal.denial.operation)
+    if (!ruling.refusal.blocked.target)
         return ruling;
-    if (is_lfs_installing(call, change, &ruling.refusal.denial))
+    if (is_lfs_installing(call, change, &ruling.refusal.blocked))
         return install_lfs(call, change, ruling);
     return all->installer ? review_installer(call, all, change, ruling) : ruling;
 }

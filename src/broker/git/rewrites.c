@@ -14,14 +14,14 @@ enum {
 };
 
 struct rewrite {
-    struct denial denial; /* its target is the file */
-    int memory;           /* -1 while it is only removed */
+    struct blocked blocked; /* its target is the file */
+    int memory;             /* -1 while it is only removed */
 };
 
 static struct rewrite *find(const struct rewrites *rewrites, const char *path)
 {
     vec_each (rewrite, &rewrites->all)
-        if (text_is(rewrite->denial.target, path))
+        if (text_is(rewrite->blocked.target, path))
             return rewrite;
     return NULL;
 }
@@ -58,7 +58,7 @@ bool rewrites_accept(const struct call *call, struct rewrites *rewrites,
     /* The comparison would tell what a hidden file holds. */
     if (!(writes || change->kind == REMOVE_NAME) || !at->exists || !S_ISREG(at->st.st_mode) ||
         at->st.st_size > BYTES_MAX || (!known && rewrites->all.len == REWRITES_MAX) ||
-        !text_is(ruling->refusal.denial.target, at->path.data) || judge_read(call, at).error)
+        !text_is(ruling->refusal.blocked.target, at->path.data) || judge_read(call, at).error)
         return false;
     AUTO_FD int memory = writes ? memfd_create("rewrite", MFD_CLOEXEC) : -1;
     mode_t mode = change->kind == MAKE_FILE ? change->mode : at->st.st_mode;
@@ -67,7 +67,7 @@ bool rewrites_accept(const struct call *call, struct rewrites *rewrites,
 
     if (!known)
         vec_push(&rewrites->arena, &rewrites->all,
-                 { denial_copy(&rewrites->arena, &ruling->refusal.denial), -1 });
+                 { blocked_copy(&rewrites->arena, &ruling->refusal.blocked), -1 });
     struct rewrite *rewrite = find(rewrites, at->path.data);
     fd_drop(&rewrite->memory);
     rewrite->memory = fd_move(&memory);
@@ -85,7 +85,7 @@ static bool is_same(const struct call *call, const struct rewrite *rewrite)
     AUTO_PLACE(place);
     struct stat st;
     return rewrite->memory >= 0 &&
-           resolve_from(call, call->broker->root, rewrite->denial.target, 0, &place) == 0 &&
+           resolve_from(call, call->broker->root, rewrite->blocked.target, 0, &place) == 0 &&
            place_pin(&place) == 0 && !judge_read(call, &place).error &&
            fstat(rewrite->memory, &st) == 0 && !((st.st_mode ^ place.st.st_mode) & S_IXUSR) &&
            file_read(AT_FDCWD, fd_full_name(place.object).text, BYTES_MAX, &real) == 0 &&
@@ -93,15 +93,15 @@ static bool is_same(const struct call *call, const struct rewrite *rewrite)
            memcmp(buf_str(&real), buf_str(&written), real.len) == 0;
 }
 
-struct denial_list rewrites_check(const struct call *call, struct rewrites *rewrites, bool is_over)
+struct blocked_list rewrites_check(const struct call *call, struct rewrites *rewrites, bool is_over)
 {
-    struct denial_list changes = { 0 };
+    struct blocked_list changes = { 0 };
     size_t kept = 0;
     vec_each (rewrite, &rewrites->all) {
         if (rewrite->memory < 0 && !is_over)
             rewrites->all.items[kept++] = *rewrite;
         else if (!is_same(call, rewrite))
-            vec_push(call->arena, &changes, denial_copy(call->arena, &rewrite->denial));
+            vec_push(call->arena, &changes, blocked_copy(call->arena, &rewrite->blocked));
         fd_drop(&rewrite->memory);
     }
     rewrites->all.len = kept;

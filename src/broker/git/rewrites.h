@@ -19,11 +19,12 @@ bool rewrites_accept(const struct call *call, struct rewrites *rewrites,
 /* Whether the writer takes `path` to be gone. */
 bool rewrites_have_removed(const struct rewrites *rewrites, const char *path);
 
-struct denial_list VEC(struct denial);
+struct blocked_list VEC(struct blocked);
 
-/* Returns the denials of those that were changes after all, in the call's arena, and forgets all
- * that it has looked at. Unless `is_over`, a removal can still be made good, and is kept. */
-struct denial_list rewrites_check(const struct call *call, struct rewrites *rewrites, bool is_over);
+/* Returns what was blocked for those that were changes after all, in the call's arena, and forgets
+ * all that it has looked at. Unless `is_over`, a removal can still be made good, and is kept. */
+struct blocked_list rewrites_check(const struct call *call, struct rewrites *rewrites,
+                                   bool is_over);
 
 /* A change that opens the file in memory, for a caller that asked for `flags`. */
 struct file_change rewrites_open_memory(struct arena *arena, int memory, int flags);

@@ -67,8 +67,7 @@ int devices_open(const struct call *call, const struct place *place, int flags, 
     bool is_pty = text_is(path, "/dev/ptmx") || text_after(path, "/dev/pts/");
     if (is_pty && call_has(call, TRAIT_HOST_VIEW)) {
         if (!text_ends(path, "/ptmx") && !is_own_slave(call->broker, &place->st))
-            return call_refuse(call,
-                               refusal_for_good("open", path, "a terminal of the host's", -EACCES));
+            return call_refuse(call, refusal_for(CAUSE_HOSTS_TERMINAL, path, -EACCES));
         return open_here(call, place, flags);
     }
     if (!is_pty && !policy_is_basic_device(path)) {

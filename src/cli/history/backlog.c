@@ -66,7 +66,7 @@ static bool is_dismissed(const struct reading *reading, const struct past_run *r
         if (run->time <= mark->time && text_is(mark->project, run->project) &&
             text_is(mark->operation, denial->operation) &&
             (path_below(denial->target, mark->target) ||
-             (text_after(mark->fix, "cordon ") && text_is(mark->fix, denial->fix))))
+             (denial_has_command(denial) && text_is(mark->fix, denial->fix))))
             return true;
     return false;
 }
@@ -120,7 +120,7 @@ static bool is_allowed_by_now(struct arena *arena, const struct settings *settin
                               const struct hidden_survey *survey, const struct denial *denial)
 {
     struct answer answer = { .decision.verdict = VERDICT_DENY };
-    if (!text_after(denial->fix, "cordon allow ") && !text_after(denial->fix, "remove "))
+    if (!denial_has_command(denial) && denial->fix_kind != FIX_REMOVE_RULE)
         return false;
     if (text_among(denial->operation, "read write") && *denial->target == '/')
         answer = access_surveyed(arena, survey, denial->operation, denial->target);

@@ -156,7 +156,7 @@ static void print_causes(struct screen *screen, const struct stats *stats,
     size_t shown = 0;
     vec_each (cause, causes) {
         const struct denial *denial = &cause->denial;
-        if (shown == CAUSES_SHOWN || liftable != (text_after(denial->fix, "cordon ") != NULL))
+        if (shown == CAUSES_SHOWN || liftable != denial_has_command(denial))
             continue;
         if (shown++ == 0) {
             screen_end(screen);

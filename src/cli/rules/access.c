@@ -109,9 +109,9 @@ struct answer access_surveyed(struct arena *arena, const struct hidden_survey *s
     const struct origin *rule =
         answer.decision.verdict == VERDICT_ALLOW ? guard_of(arena, survey, operation, path) : NULL;
     if (rule) {
-        answer.decision = (struct decision){ .verdict = VERDICT_DENY, .rule = rule };
+        answer.decision =
+            (struct decision){ .verdict = VERDICT_DENY, .rule = rule, .cause = CAUSE_HARD_LINK };
         answer.words = denial_for_path(arena, &policy->places, operation, path, &answer.decision);
-        answer.words.fix = HARD_LINK_FIX;
     }
     return answer;
 }

@@ -51,10 +51,8 @@ static bool has_rule(const struct settings *settings, const char *rule)
 /* The words in which a denial would advise against this grant, or NULL. */
 static const char *objection_to(const struct settings *settings, const char *path)
 {
-    const struct decision liftable = { VERDICT_DENY, NULL, POLICY_UNGRANTED, true };
-    const char *fix =
-        denial_for_path(settings->arena, &settings->policy.places, "write", path, &liftable).fix;
-    return text_after(fix, DENIAL_ALLOW_WRITE) ? NULL : fix;
+    struct denial denial = denial_for_ungranted(settings->arena, &settings->policy.places, path);
+    return denial_grants_write(&denial) ? NULL : denial.fix;
 }
 
 static void take_path(struct reading *reading, struct lesson lesson)

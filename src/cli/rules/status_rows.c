@@ -58,8 +58,7 @@ static bool grants_only_protected(const struct settings *s, const struct entry *
     vec_each (rule, &entry->rules) {
         const struct decision decision =
             access_path(s->arena, &s->policy, "write", rule->base).decision;
-        if (decision.verdict == VERDICT_ALLOW || !decision.rule || decision.rule->file ||
-            !text_is(decision.reason, "protected"))
+        if (decision.cause != CAUSE_PROTECTED)
             return false;
     }
     return entry->rules.len > 0;

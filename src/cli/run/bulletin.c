@@ -36,6 +36,9 @@ static void code_denial(struct codec *codec, struct denial *denial)
     code_text(codec, &denial->source);
     code_text(codec, &denial->fix);
     code_value(codec, &denial->count);
+    code_value(codec, &denial->cause);
+    code_value(codec, &denial->source_kind);
+    code_value(codec, &denial->fix_kind);
 }
 
 static void code_issue(struct codec *codec, void *value)

@@ -197,7 +197,7 @@ static void name_contact(const struct policy *policy, struct report *report)
     bool locks_hosts = policy->net.strict && policy->net.strict->scope == SCOPE_MANAGED;
     vec_each (denial, &report->denials.list)
         if (policy->contact &&
-            (text_after(denial->source, SETTINGS_MANAGED_DIR "/") ||
+            (denial->source_kind == SOURCE_MANAGED ||
              (locks_hosts && text_is(denial->operation, "connect") && !*denial->fix)))
             report_notice(report, "only your administrator can lift a managed rule: %s",
                           policy->contact);

@@ -1,4 +1,5 @@
-/* A message from init or the proxy: its texts lie within it. */
+/* A message from init or the proxy: its texts lie within it, and what passes for a refusal has
+ * words. */
 #include "ipc/message.h"
 
 #include "fuzz.h"
@@ -15,5 +16,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < MESSAGE_TEXTS; i++)
         CHECK(message.texts[i] > bytes &&
               message.texts[i] + strlen(message.texts[i]) < bytes + size);
+
+    AUTO_ARENA struct arena arena = { 0 };
+    struct blocked blocked;
+    if (!message_blocked(&arena, &message, &blocked))
+        return 0;
+    const struct places places = { .project = "/home/u/p", .home = "/home/u" };
+    struct denial denial = denial_for_blocked(&arena, &places, &blocked);
+    CHECK(denial.operation && denial.rule && denial.source && denial.fix);
     return 0;
 }

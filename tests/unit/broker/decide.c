@@ -130,7 +130,7 @@ static void assert_allowed(struct ruling ruling, enum change_kind kind, const ch
 static void assert_denied(struct ruling ruling, int error, const char *name)
 {
     assert_int_equal(ruling.refusal.error, -error);
-    assert_string_equal(ruling.refusal.denial.target, at(name));
+    assert_string_equal(ruling.refusal.blocked.target, at(name));
     assert_int_equal(ruling.changes.len, 0);
 }
 
@@ -173,7 +173,7 @@ TEST(a_link_to_a_file_outside_is_a_quiet_cue_to_copy)
 {
     struct ruling ruling = ask_two(MAKE_LINK, "outside", "project/new");
     assert_int_equal(ruling.refusal.error, -EXDEV);
-    assert_null(ruling.refusal.denial.operation);
+    assert_null(ruling.refusal.blocked.target);
     assert_denied(ask_two(MAKE_LINK, "project/secret", "project/new"), EROFS, "project/secret");
     assert_allowed(ask_two(MAKE_LINK, "temp/scratch", "project/new"), MAKE_LINK, "project/new");
 }

@@ -15,7 +15,9 @@ TEST(a_denial_arrives_field_for_field)
     int ends[2];
     assert_int_equal(message_pair(ends, &(struct err){ 0 }), 0);
     AUTO_FD int ours = ends[0], theirs = ends[1];
-    struct denial sent = { "write", "/a", "a rule", "", "a fix", 1 };
+    struct denial sent = {
+        "write", "/a", "a rule", "", "a fix", .count = 1, .fix_kind = FIX_COMMAND
+    };
     assert_int_equal(message_send_denial(theirs, &sent), 0);
     assert_int_equal(message_expect(ours, MSG_DENIAL, &got, &space), 1);
     struct denial denial = message_denial(&got);
@@ -24,6 +26,7 @@ TEST(a_denial_arrives_field_for_field)
     assert_string_equal(denial.rule, sent.rule);
     assert_string_equal(denial.source, sent.source);
     assert_string_equal(denial.fix, sent.fix);
+    assert_int_equal(denial.fix_kind, sent.fix_kind);
 }
 
 TEST(a_message_of_another_type_is_refused_and_its_descriptor_closed)

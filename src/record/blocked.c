@@ -1,0 +1,64 @@
+#include "record/blocked.h"
+
+#define GIT_GUARD(reason) "protected path: " reason, "write", NO_SETTING_LIFTS, .is_built_in = true
+
+static const struct wording wordings[CAUSE_END] = {
+    [CAUSE_HARD_LINK] = { .fix = "it is a hard link to a file that this rule covers; outside the "
+                                 "sandbox, replace one of the two with a copy" },
+
+    [CAUSE_UNGRANTED] = { "outside the writable paths" },
+    [CAUSE_KERNEL_SETTING] = { "kernel settings are read-only" },
+    [CAUSE_UNLISTED_DEVICE] = { "a device that allowWrite does not name" },
+    [CAUSE_UNLISTED_SOCKET] = { "a socket of the host's, not in allowUnixSockets" },
+    [CAUSE_CORDONS_SOCKET] = { "one of cordon's own sockets" },
+    [CAUSE_HOSTS_PROCESS] = { "a process that is not the command's" },
+    [CAUSE_HOSTS_MEMORY] = { "the host's shared memory" },
+
+    [CAUSE_HOSTS_TERMINAL] = { "a terminal of the host's", "open" },
+    [CAUSE_SET_ID] = { "a set-id program would lend your rights to anyone on the host", "chmod" },
+    [CAUSE_UNLISTABLE] = { "it cannot be listed, and may hold a protected path", "rename" },
+    [CAUSE_WRITABLE_ROOT] = { "a writable directory cannot itself be removed", "write",
+                              .is_built_in = true },
+    [CAUSE_USER_NAMESPACE] = { "a user namespace, as for a sandbox of its own", "unshare",
+                               "start Chromium or Electron with --no-sandbox; for other programs, "
+                               "set cordon.allowUserNamespaces" },
+    [CAUSE_GIT_CONTENT] = { GIT_GUARD("") },
+    [CAUSE_GIT_UNREADABLE] = { GIT_GUARD("git obeys it, and it cannot be checked: ") },
+    [CAUSE_GIT_OUT_OF_SIGHT] = { GIT_GUARD("git obeys it, and a directory above it is shut") },
+    [CAUSE_GIT_SHUTS_CONTROL_FILES] = { GIT_GUARD(
+        "it holds git's configuration or hooks, and must stay open") },
+    [CAUSE_GIT_SHUTS_REPOSITORY] = { GIT_GUARD("it holds a repository, or a directory that cannot "
+                                               "be searched for one, and must stay open") },
+};
+
+const struct wording *blocked_wording(enum denial_cause cause)
+{
+    return &wordings[cause];
+}
+
+bool blocked_is_built_in(const struct blocked *blocked)
+{
+    return blocked->rule ? !blocked->rule->file : wordings[blocked->cause].is_built_in;
+}
+
+static const char *copy_text(struct arena *arena, const char *text)
+{
+    return text ? arena_strdup(arena, text) : NULL;
+}
+
+struct blocked blocked_copy(struct arena *arena, const struct blocked *blocked)
+{
+    struct blocked copy = *blocked;
+    copy.target = copy_text(arena, blocked->target);
+    copy.finding = copy_text(arena, blocked->finding);
+    copy.git_line = copy_text(arena, blocked->git_line);
+    if (!blocked->rule)
+        return copy;
+    struct origin *rule = arena_new(arena, struct origin);
+    *rule = (struct origin){ .scope = blocked->rule->scope,
+                             .file = copy_text(arena, blocked->rule->file),
+                             .key = copy_text(arena, blocked->rule->key),
+                             .text = copy_text(arena, blocked->rule->text) };
+    copy.rule = rule;
+    return copy;
+}
