@@ -11,12 +11,14 @@
 
 static struct decision allow(const struct origin *rule, const char *reason)
 {
-    return (struct decision){ VERDICT_ALLOW, rule, reason, false };
+    return (struct decision){ .verdict = VERDICT_ALLOW, .rule = rule, .reason = reason };
 }
 
-static struct decision deny(const struct origin *rule, const char *reason, bool liftable)
+static struct decision deny(const struct origin *rule, enum denial_cause cause, bool liftable)
 {
-    return (struct decision){ VERDICT_DENY, rule, reason, liftable };
+    return (struct decision){
+        .verdict = VERDICT_DENY, .rule = rule, .liftable = liftable, .cause = cause
+    };
 }
 
 struct match {
@@ -67,18 +69,18 @@ static struct match hidden_by(const struct file_policy *files, const char *path)
 
 static struct decision ask(const struct path_rule *rule)
 {
-    return (struct decision){ VERDICT_ASK, &rule->origin, "closed until you say yes", false };
+    return (struct decision){ .verdict = VERDICT_ASK, .rule = &rule->origin };
 }
 
 static struct decision deny_hidden(const struct file_policy *files, struct match hidden,
-                                   const char *path, const char *reason)
+                                   const char *path)
 {
     unsigned flags = hidden.rule->flags;
     if (flags & RULE_ASK)
         return ask(hidden.rule);
     /* An allowRead has to be deeper than the deny, but it takes a store out of the preset. */
     bool liftable = files->allow_wins_ties || flags & RULE_SECRET || path[hidden.len] != '\0';
-    return deny(&hidden.rule->origin, reason, liftable && !(flags & RULE_PROTECTED));
+    return deny(&hidden.rule->origin, CAUSE_RULE, liftable && !(flags & RULE_PROTECTED));
 }
 
 struct decision policy_decide_read(const struct policy *policy, const char *path)
@@ -88,7 +90,7 @@ struct decision policy_decide_read(const struct policy *policy, const char *path
         return allow(NULL, "file rules are disabled");
     struct match hidden = hidden_by(files, path);
     if (hidden.rule)
-        return deny_hidden(files, hidden, path, "hidden");
+        return deny_hidden(files, hidden, path);
     const struct path_rule *reopened = deepest(&files->allow_read, path, 0).rule;
     if (reopened)
         return allow(&reopened->origin, "reopened");
@@ -174,7 +176,7 @@ static struct decision find_write_deny(const struct policy *policy, const struct
 {
     const struct origin *denied = find_deny(policy, query, path);
     if (denied)
-        return deny(denied, denied->file ? "read-only" : "protected", false);
+        return deny(denied, denied->file ? CAUSE_RULE : CAUSE_PROTECTED, false);
     const struct path_rule *rule =
         forbidden_by(&policy->files.deny_write, RULE_ASK, RULE_ASK, query, path);
     if (rule)
@@ -206,7 +208,7 @@ static struct decision find_grant(const struct policy *policy, const struct writ
         if (query->change == CHANGE_MAKE_DIR && path_rule_reaches_below(rule, query->path, false))
             return allow(&rule->origin, "on the way to a writable path");
     }
-    return deny(NULL, POLICY_UNGRANTED, true);
+    return deny(NULL, CAUSE_UNGRANTED, true);
 }
 
 bool policy_is_basic_device(const char *path)
@@ -226,12 +228,12 @@ struct decision policy_decide_device(const struct policy *policy, const char *pa
 {
     const struct path_rule *denied = path_rules_find(&policy->files.deny_write, path);
     if (denied)
-        return deny(&denied->origin, "read-only", false);
+        return deny(&denied->origin, CAUSE_RULE, false);
     vec_each (rule, &policy->files.allow_write)
         if (text_after(rule->base, "/dev/") || (text_is(rule->base, "/dev") && rule->glob))
             if (path_rule_match(rule, path, false) >= 0)
                 return allow(&rule->origin, "a listed device");
-    return deny(NULL, "a device that allowWrite does not name", true);
+    return deny(NULL, CAUSE_UNLISTED_DEVICE, true);
 }
 
 /* A read deny does not stop a command from making the name, unless another hides the way to it. */
@@ -255,7 +257,7 @@ struct decision policy_decide_write(const struct policy *policy, const struct wr
     if (is_sandboxes_own(query->path))
         return allow(NULL, "the sandbox's own");
     if (path_below(query->path, "/proc") || path_below(query->path, "/sys"))
-        return deny(NULL, "kernel settings are read-only", false);
+        return deny(NULL, CAUSE_KERNEL_SETTING, false);
     bool in_shm = text_after(query->path, "/dev/shm/");
     if (text_after(query->path, "/dev/") && !in_shm)
         return policy_decide_device(policy, query->path);
@@ -278,7 +280,7 @@ struct decision policy_decide_write(const struct policy *policy, const struct wr
     bool is_restored = hidden.rule && hidden.rule->flags & RULE_SECRET && query->git_vetted &&
                        query->change == CHANGE_FILE && git_paths_is_own(policy, query->path);
     if (hidden.rule && !is_restored && was_hidden(files, query, hidden))
-        return deny_hidden(files, hidden, query->path, "inside a hidden path");
+        return deny_hidden(files, hidden, query->path);
     return granted;
 }
 
@@ -306,13 +308,13 @@ bool policy_denies_below(const struct policy *policy, const struct path_rules *a
 struct decision policy_decide_socket(const struct policy *policy, const char *path)
 {
     if (path_below(path, policy->places.runtime))
-        return deny(NULL, "one of cordon's own sockets", false);
+        return deny(NULL, CAUSE_CORDONS_SOCKET, false);
     if (policy->net.all_unix_sockets)
         return allow(NULL, "allowAllUnixSockets is set");
     const struct path_rule *rule = path_rules_find(&policy->net.unix_sockets, path);
     if (rule)
         return allow(&rule->origin, "a listed socket");
-    return deny(NULL, "a socket of the host's, not in allowUnixSockets", true);
+    return deny(NULL, CAUSE_UNLISTED_SOCKET, true);
 }
 
 const struct origin *policy_find_denied_env(const struct policy *policy, const char *name)
@@ -336,9 +338,9 @@ struct decision policy_decide_env(const struct policy *policy, const char *name)
 {
     const struct origin *denied = policy_find_denied_env(policy, name);
     if (denied)
-        return deny(denied, "a denied credential", false);
+        return deny(denied, CAUSE_RULE, false);
     vec_each (list, &policy->credentials.pass_env)
         if (!passes(list, name))
-            return deny(&list->origin, "not in passEnv", false);
+            return deny(&list->origin, CAUSE_RULE, false);
     return allow(NULL, "no rule hides it");
 }

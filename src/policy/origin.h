@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "policy/cause.h"
 
 #include <stdbool.h>
 
@@ -45,8 +46,9 @@ enum verdict {
 struct decision {
     enum verdict verdict;
     const struct origin *rule; /* NULL when no rule spoke and the default holds */
-    const char *reason;        /* a fixed phrase, such as "outside the writable paths" */
+    const char *reason;        /* a fixed phrase; NULL where `cause` says why */
     bool liftable;             /* an allow entry would change the verdict */
+    enum denial_cause cause;   /* of a file or a socket that is not allowed */
 };
 
 const char *scope_name(enum scope scope);

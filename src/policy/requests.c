@@ -212,19 +212,21 @@ static struct decision conclude(const struct policy *policy, const struct net_re
 {
     const struct host *host = &request->host;
     if (tally->denies)
-        return (struct decision){ VERDICT_DENY, &tally->denies->origin, "a denied request", false };
+        return (struct decision){ VERDICT_DENY, &tally->denies->origin, "a denied request",
+                                  .liftable = false };
     if (tally->fails)
         return (struct decision){ VERDICT_DENY, &tally->fails->origin,
-                                  "the rule's condition cannot be evaluated for it", false };
+                                  "the rule's condition cannot be evaluated for it",
+                                  .liftable = false };
     if (tally->asks)
         return policy_decide_asked(policy, host, &tally->asks->origin,
                                    "a request that needs approval");
     if (tally->allows)
         return (struct decision){ VERDICT_ALLOW, &tally->allows->origin, "an allowed request",
-                                  false };
+                                  .liftable = false };
     if (tally->narrows && !host_rules_find(&policy->net.allow_whole, host, request->port))
         return beyond_allowed(policy, host, tally->narrows, "only other requests are allowed");
-    return (struct decision){ VERDICT_ALLOW, NULL, "no rule restricts it", false };
+    return (struct decision){ VERDICT_ALLOW, NULL, "no rule restricts it", .liftable = false };
 }
 
 struct request_ruling policy_decide_request(struct arena *arena, const struct policy *policy,
@@ -257,11 +259,12 @@ struct decision policy_decide_unread(const struct policy *policy, const struct h
     static const char reason[] = "a stream whose requests cannot be read";
     const struct request_rule *rule = policy_find_request_rule(policy, host, port);
     if (policy->net.read_all)
-        return (struct decision){ VERDICT_DENY, policy->net.read_all, reason, false };
+        return (struct decision){ VERDICT_DENY, policy->net.read_all, reason, .liftable = false };
     if (!rule)
-        return (struct decision){ VERDICT_ALLOW, NULL, "no rule has to read it", false };
+        return (struct decision){ VERDICT_ALLOW, NULL, "no rule has to read it",
+                                  .liftable = false };
     if (rule->verdict == VERDICT_DENY)
-        return (struct decision){ VERDICT_DENY, &rule->origin, reason, false };
+        return (struct decision){ VERDICT_DENY, &rule->origin, reason, .liftable = false };
     return rule->verdict == VERDICT_ASK ? policy_decide_asked(policy, host, &rule->origin, reason)
                                         : beyond_allowed(policy, host, rule, reason);
 }

@@ -267,14 +267,19 @@ void settings_redirect_fixes(const struct settings *settings, struct denials *de
     if (file)
         text_shell_quote(&quoted, file->file);
     vec_each (denial, &denials->list) {
-        if (text_is(denial->fix, DENIAL_USE_TMPDIR))
-            denial->fix = "write in $TMPDIR instead, or add /tmp to filesystem.allowWrite";
-        const char *command = strstr(denial->fix, "cordon allow ");
-        if (command)
-            denial->fix =
-                file ? arena_printf(settings->arena, "%.*scordon allow --srt-settings %s %s",
-                                    (int)(command - denial->fix), denial->fix, quoted.data,
-                                    command + strlen("cordon allow "))
-                     : "list it in ~/.srt-settings.json, or in a file named with -s";
+        if (denial->fix_kind == FIX_USE_TMPDIR)
+            denial_set_fix(denial, FIX_ADVICE,
+                           "write in $TMPDIR instead, or add /tmp to filesystem.allowWrite");
+        const char *command =
+            denial->fix_kind >= FIX_ADVICE_OR_COMMAND ? strstr(denial->fix, "cordon allow ") : NULL;
+        if (command && file) {
+            denial->fix = arena_printf(settings->arena, "%.*scordon allow --srt-settings %s %s",
+                                       (int)(command - denial->fix), denial->fix, quoted.data,
+                                       command + strlen("cordon allow "));
+            denial->fix_names_file = true;
+        } else if (command) {
+            denial_set_fix(denial, FIX_ADVICE,
+                           "list it in ~/.srt-settings.json, or in a file named with -s");
+        }
     }
 }

@@ -67,7 +67,7 @@ static void settle(struct check *c, enum verdict verdict, const struct denial *d
 static struct answer refusal(const char *operation, const char *target, const char *reason)
 {
     return (struct answer){ { VERDICT_DENY, .reason = reason },
-                            { operation, target, reason, "", "", 1 } };
+                            { operation, target, reason, "", "", .count = 1 } };
 }
 
 /* A command gets a stand-in for a masked file, and sees no process of the host's. The tool would
