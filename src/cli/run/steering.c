@@ -46,6 +46,26 @@ static bool is_being_written(const struct settings *settings)
     return false;
 }
 
+static bool has_read(const struct settings *settings, const char *file)
+{
+    vec_each (source, &settings->sources)
+        if ((*source)->exists && text_is((*source)->file, file))
+            return true;
+    vec_each (entry, &settings->entries) /* a file that only lends its denies is no source */
+        if (text_is(entry->origin.file, file))
+            return true;
+    return false;
+}
+
+/* An editor or a checkout takes a file away for a while, and its rules are not meant to lapse. */
+static bool has_lost_a_file(const struct settings *before, const struct settings *now)
+{
+    vec_each (entry, &before->entries)
+        if (!entry_loosens(entry) && !has_read(now, entry->origin.file))
+            return true;
+    return false;
+}
+
 void steering_look(struct steering *steering, bool sure)
 {
     uint64_t stamp;
@@ -61,9 +81,10 @@ void steering_look(struct steering *steering, bool sure)
     struct settings_request request = *steering->request;
     const struct settings *loaded;
     request.project = steering->first->policy.places.project;
-    steering->has_failed = settings_load(arena, &request, &loaded, &(struct err){ 0 }) < 0;
-    if (steering->has_failed ||
-        digest(loaded) == digest(steering->latest ? steering->latest : steering->first))
+    const struct settings *current = steering->latest ? steering->latest : steering->first;
+    steering->has_failed = settings_load(arena, &request, &loaded, &(struct err){ 0 }) < 0 ||
+                           has_lost_a_file(current, loaded);
+    if (steering->has_failed || digest(loaded) == digest(current))
         arena_free(arena);
     else
         steering->latest = loaded;
