@@ -193,7 +193,8 @@ static void count_rule(struct tally *tally, const struct request_rule *rule, enu
     } else if (fits == TRUTH_YES && rule->verdict == VERDICT_DENY) {
         tally->denies = rule;
     } else if (fits == TRUTH_YES) {
-        tally->asks = rule;
+        if (!tally->asks || rule->origin.scope <= tally->asks->origin.scope)
+            tally->asks = rule;
         tally->asking++;
         tally->yes_is_single |= rule->yes_is_single;
     }

@@ -42,8 +42,10 @@ void admit_answer(struct proxy *proxy, enum host_answer answer)
         return;
     struct question *question = &state->questions[state->count - 1];
     question->answer = answer;
-    if (answer == ANSWER_SESSION && question->lasting)
+    if (answer == ANSWER_SESSION && question->lasting) {
         names_approve(proxy->names, question->lasting);
+        names_approve(proxy->names, question->target.host.text); /* to be looked up */
+    }
     state->open = false;
     task_ring(&state->answered);
 }
@@ -71,13 +73,19 @@ static const char *keep_text(struct proxy *proxy, const char *text)
     return text ? arena_strdup(&proxy->arena, text) : NULL;
 }
 
+/* What an administrator wants asked, only a person answers. */
+static bool is_learned(const struct proxy *proxy, const struct origin *rule)
+{
+    return proxy->config.learns && !(rule && rule->scope == SCOPE_MANAGED);
+}
+
 static int send_question(struct proxy *proxy, const struct question *question,
                          const struct origin *rule)
 {
     struct message message = {
         MSG_ASK,
-        .question = { question->target.port, question->lasting != NULL, task_client()->inode,
-                      task_client()->port },
+        .question = { question->target.port, question->lasting != NULL, is_learned(proxy, rule),
+                      task_client()->inode, task_client()->port },
         .asked = { question->target.host.text, question->what, rule ? rule->text : NULL },
     };
     return message_send(proxy->control, &message);
@@ -93,6 +101,7 @@ static const struct question *open_question(struct proxy *proxy, const struct qu
         return NULL;
     state->open = true;
     state->questions[state->count] = (struct question){
+        .target = question->target,
         .subject = keep_text(proxy, question->subject),
         .lasting = keep_text(proxy, question->lasting),
     };
@@ -104,7 +113,7 @@ static enum host_answer ask(struct proxy *proxy, const struct question *question
 {
     struct admit *state = proxy->admit;
     const struct question *own = NULL;
-    if (proxy->config.learns)
+    if (is_learned(proxy, rule))
         return send_question(proxy, question, rule) < 0 ? ANSWER_NOBODY : ANSWER_ONCE;
     task_limit(0); /* the supervisor times the question */
     do {
@@ -148,7 +157,8 @@ int admit(struct proxy *proxy, const struct target *target, struct failure *fail
         return 0;
     AUTO_ARENA struct arena arena = { 0 };
     struct target_text name = tell_target(target);
-    struct question question = { *target, .subject = name.text, .lasting = target->host.text };
+    struct question question = { *target, .subject = name.text,
+                                 .lasting = row_for(&arena, name.text) };
     if (settle(proxy, &arena, &question, &decision))
         return 0;
     return tell_refused(proxy, target, &decision, failure);

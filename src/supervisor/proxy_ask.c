@@ -61,6 +61,9 @@ struct topic question_about_host(struct arena *arena, const struct policy *polic
         (host->session ? 1U << RESPONSE_SESSION : 0) | (host->can_save ? 1U << RESPONSE_ALWAYS : 0);
     if (host->program)
         vec_push(arena, &topic.facts, { "program", host->program });
+    if (host->can_save)
+        vec_push(arena, &topic.facts,
+                 { "always", arena_printf(arena, "saves %s, on every port", host->host.text) });
     if (*host->rule)
         vec_push(arena, &topic.facts, { "rule", arena_printf(arena, "%.500s", host->rule) });
     return topic;

@@ -278,7 +278,7 @@ static bool receive(struct proxy_link *link, bool may_ask, const struct proxy_si
         send_resolv_conf(link);
     } else if (message.type == MSG_REACHED) {
         report_host(sink->report, message.text);
-    } else if (message.type == MSG_ASK && link->request->learns) {
+    } else if (message.type == MSG_ASK && message.question.is_learned) {
         learn(&message, sink->report);
     } else if (message.type == MSG_ASK && may_ask) {
         ask(link, &message, sink);

@@ -29,10 +29,32 @@ static void refuse(const struct line_run *run, const char *text)
         text_warn("%s", text);
 }
 
-/* Not one that would leave the sandbox, nor a removal that no rule can approve. */
-static bool learn_line(struct report *report, const struct line_decision *decision)
+/* Whether the user could change the settings so that the line runs, with no deny or managed rule
+ * dodged. The decision does not tell, since it names only the first objection. */
+static bool is_users_to_allow(const struct settings *settings, const char *line)
 {
-    if (decision->on_host || decision->leavers.len || (!decision->fixes.len && !decision->rule))
+    struct arena *arena = settings->arena;
+    struct policy policy = settings->policy;
+    struct line_request request = cli_line_request(arena, line, false);
+    policy.commands.ask.bash = (struct text_rules){ 0 };
+    vec_each (rule, &settings->policy.commands.ask.bash)
+        if (rule->origin.scope == SCOPE_MANAGED)
+            vec_push(arena, &policy.commands.ask.bash, *rule);
+    struct line_decision rest = policy_decide_line(arena, &policy, &request);
+    if (rest.permission == VERDICT_ALLOW)
+        return true;
+    if (!rest.fixes.len || settings_find_true(settings, KEY_MANAGED_RULES_ONLY, SCOPES_ALL))
+        return false;
+    policy.commands.auto_allow = true;
+    policy.mode = MODE_DEFAULT;
+    return policy_decide_line(arena, &policy, &request).permission == VERDICT_ALLOW;
+}
+
+static bool learn_line(const struct launch *launch, const struct line_decision *decision)
+{
+    struct report *report = launch->report;
+    if (decision->on_host || decision->leavers.len || (!decision->fixes.len && !decision->rule) ||
+        !is_users_to_allow(launch->settings, report->line))
         return false;
     vec_each (rule, &decision->fixes)
         report_learned(report, "rule", *rule);
@@ -54,7 +76,7 @@ static enum approval get_approval(const struct line_run *run)
         return APPROVAL_FORBIDDEN;
     }
 
-    if (launch->options->learn && !launch->options->yes && learn_line(launch->report, decision))
+    if (launch->options->learn && !launch->options->yes && learn_line(launch, decision))
         return APPROVAL_GIVEN;
     enum reply reply =
         launch->options->yes ? REPLY_YES

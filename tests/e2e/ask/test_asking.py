@@ -142,6 +142,17 @@ def test_an_answer_for_the_session_holds_for_its_other_commands_alone(w, net):
     assert w.read("~/asked") == "a.example.test 80 one\na.example.test 80 two\n"
 
 
+def test_an_answer_for_the_session_covers_the_port_that_was_named(w, net):
+    net.http()
+    other = net.http(8080)
+    ask_program(w, '[ $2 = 80 ] && echo session')
+    w.ok(FETCH, "--session", "s")
+    w.refused("curl -fsS http://a.example.test:8080/", "--session", "s")
+    assert other.connections == 0
+    w.settings(user={})
+    w.ok(f"{FETCH} --noproxy '*'", "--session", "s")
+
+
 @pytest.mark.parametrize("body", ["echo once; exit 1", "echo yes please", "sleep 30"])
 def test_anything_but_a_clear_answer_refuses(w, net, body):
     server = net.http()

@@ -156,6 +156,47 @@ def test_learning_lifts_no_deny_protected_path_or_lock(w, net, broker):
     assert proposals(w) == []
 
 
+def asking(name):
+    return {"permissions": {"ask": [f"Bash(touch {name})"]},
+            "sandbox": {"filesystem": {"ask": [f"~/notes/{name}"]},
+                        "network": {"ask": [f"{name}.example.test"]}}}
+
+
+def test_learning_answers_no_managed_question_about_a_line(w):
+    w.settings(user=asking("a"), managed=asking("b"))
+    for line in "touch b", "touch a; touch b", "x=touch; touch a; $x b", "touch a; rm -r ~":
+        assert w.run(line, "--learn").returncode == 126 and not w.exists("a") and not w.exists("b")
+    w.ok("touch a", "--learn")
+
+
+@pytest.mark.parametrize("line", ["cat ~/notes/{}", FETCH])
+def test_learning_leaves_a_managed_question_to_a_person(w, net, broker, line):
+    net.https()
+    w.write("~/notes/a"), w.write("~/notes/b")
+    w.settings(user=asking("a"), managed=asking("b"))
+    w.ok(line.format("a"), "--learn")
+    w.refused(line.format("b"), "--learn")
+    agent = Agent(w)
+    run = w.start(line.format("b"), "--learn")
+    agent.answer("once")
+    ends(run)
+
+
+def test_a_users_question_does_not_stand_in_for_a_managed_one(w, net, broker):
+    net.http()
+    w.write("~/notes/b")
+
+    def rules(path, prefix):
+        return {"sandbox": {"filesystem": {"ask": [path]}, "network": {
+            "allowedDomains": ["a.example.test"], "tlsTerminate": {},
+            "ask": [{"domain": "a.example.test", "path": prefix}]}}}
+
+    w.settings(user=rules("~/notes/b", "/"), managed=rules("~/notes", "/pay"))
+    w.ok("curl -fs a.example.test/look", "--learn")
+    w.refused("curl -fs a.example.test/pay", "--learn", by="pay")
+    w.refused("cat ~/notes/b", "--learn")
+
+
 def test_a_directory_that_the_host_runs_from_is_named_and_not_proposed(w, broker):
     w.write("~/bin/keep")
     w.ok("touch ~/bin/tool", "--learn")
@@ -205,3 +246,16 @@ def test_a_question_about_a_line_ends_by_itself(w):
         run = terminal.start([CORDON, "-c", "touch a"])
         terminal.expect("run this line")
         assert run.wait(20) == 126 and not w.exists("a")
+
+
+@pytest.mark.parametrize("scope", ["user", "managed"])
+def test_a_file_that_is_renamed_away_keeps_its_denies(w, net, broker, scope):
+    net.https()
+    w.settings(**{scope: {"sandbox": {"network": {"deniedDomains": ["a.example.test"]}}}})
+    shell = Shell(w, "--allow", "domain=*.example.test")
+    file = w.settings_files[scope]
+    file.rename(f"{file}~")
+    w.cordon("allow", "--scope", "local", "domain", "c.example.test")
+    assert shell.can(FETCH.format("b")) and not shell.can(FETCH.format("a"))
+    w.write(file, "{}")
+    wait_until(lambda: shell.can(FETCH.format("a")))
