@@ -105,8 +105,9 @@ struct message {
             uint64_t id, port, blocks, inode;
         } connect;
         struct {
-            uint64_t port, can_last;
-            uint64_t inode, from_port; /* of the command's socket; one of them is known */
+            uint64_t port;
+            uint16_t can_last, is_learned; /* what is learned gets no answer */
+            uint64_t inode, from_port;     /* of the command's socket; one of them is known */
         } question;
         struct {
             uint64_t writes, is_dir;

@@ -324,7 +324,7 @@ bool file_ask_receive(struct file_ask *ask, struct topic *out)
         refuse(ask, FILE_NO);
         return false;
     }
-    if (ask->request->learns) {
+    if (ask->request->learns && !(rule && rule->scope == SCOPE_MANAGED)) {
         learn(ask, &arena, path, &wanted);
         return false;
     }
