@@ -38,9 +38,10 @@ static const char *whole_git(const struct confinement *c)
 
 static const char *pid_files(const struct confinement *c)
 {
-    return has(c, TRAIT_BROKER) ? NULL
-                                : "a server's pid file looks stale from the other side, so a "
-                                  "second one can start on the same data";
+    return has(c, TRAIT_BROKER)
+               ? NULL
+               : "a server that starts outside during a command looks dead to it, and "
+                 "one inside is known outside only once it listens";
 }
 
 static const char *file_reports(const struct confinement *c)

@@ -10,12 +10,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/nsfs.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -32,7 +34,8 @@ enum {
     STEP = 8,  /* numbers used up between two looks. Those in use are skipped as well */
     STRIDE = 128,
     STRIDE_FROM = 512,
-    FAR = 1 << 17, /* numbers, which take seconds */
+    FAR = 1 << 17,    /* numbers, which take seconds */
+    CAUGHT_UP = 1024, /* numbers, of the sandbox's lead */
     FDINFO_MAX = 4096,
 };
 
@@ -132,6 +135,11 @@ static void take_number(struct original *original, int *waiter)
     }
 }
 
+static void renumber(struct numbering host)
+{
+    numbering_begin(open("/", O_PATH), host, &(struct pids){ 0 });
+}
+
 /* The host has caught up with the sandbox, which has to get ahead again for its next server. */
 static void move_ahead(const struct original *original)
 {
@@ -139,7 +147,7 @@ static void move_ahead(const struct original *original)
     if (fork() != 0)
         return;
     if (setns(original->process, CLONE_NEWUSER | CLONE_NEWPID) == 0 && fork() == 0)
-        numbering_begin(open("/", O_PATH), host);
+        renumber(host);
     wait(NULL);
     _exit(0);
 }
@@ -216,13 +224,52 @@ _Noreturn static void keep(const struct message *message)
     _exit(0);
 }
 
-void doubles_start(const struct message *message)
+/* Returns true in a process that nobody waits for. */
+static bool fork_orphan(void)
 {
     pid_t child = fork();
     if (child == 0 && fork() == 0)
-        keep(message);
+        return true;
     if (child == 0)
         _exit(0);
     if (child > 0)
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    return false;
+}
+
+void doubles_start(const struct message *message)
+{
+    if (fork_orphan())
+        keep(message);
+}
+
+/* Init's own link is shut, so any other process's has to do. */
+static bool enter_processes(int proc)
+{
+    AUTO_DIR DIR *listing = dir_open(proc, ".");
+    for (struct dirent *entry; listing && (entry = dir_next(listing));) {
+        char name[32];
+        snprintf(name, sizeof name, "%ld/ns/pid", strtol(entry->d_name, NULL, 10));
+        AUTO_FD int space = openat(proc, name, O_RDONLY | O_CLOEXEC);
+        AUTO_FD int owner = ioctl(space, NS_GET_USERNS);
+        if (owner >= 0)
+            return setns(owner, CLONE_NEWUSER) == 0 && setns(space, CLONE_NEWPID) == 0;
+    }
+    return false;
+}
+
+void doubles_keep_ahead(int proc, long *mark)
+{
+    struct numbering host = numbering_of_host();
+    if (*mark && labs(host.last - *mark) < CAUGHT_UP)
+        return;
+    *mark = host.last;
+    if (!fork_orphan())
+        return;
+    title_set("cordon (double)");
+    fd_release_streams(STDERR_FILENO + 1);
+    if (fd_close_others(&proc, 1) == 0 && enter_processes(proc) && fork() == 0)
+        renumber(host);
+    wait(NULL);
+    _exit(0);
 }

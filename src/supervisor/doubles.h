@@ -11,3 +11,8 @@
 
 /* Takes MSG_PID_FILE, and returns at once. The caller closes the descriptors. */
 void doubles_start(const struct message *message);
+
+/* For each second of a run. Moves the sandbox's numbers on before the host's catch up with them,
+ * since a number that the host has passed takes a whole round. `proc` is the command's /proc.
+ * `mark` is where the host's stood at the last move, and starts as zero. */
+void doubles_keep_ahead(int proc, long *mark);

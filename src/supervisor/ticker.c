@@ -1,6 +1,7 @@
 #include "supervisor/ticker.h"
 
 #include "base/clock.h"
+#include "supervisor/doubles.h"
 
 #include <sys/socket.h>
 
@@ -50,6 +51,8 @@ void ticker_tick(struct ticker *ticker, bool was_asked)
         .proc = ticker->census->proc,
         .init = ticker->census->init,
     };
+    if (!moment.is_early && !plan_has(ticker->plan, TRAIT_HOST_PROCESSES))
+        doubles_keep_ahead(moment.proc, &ticker->host_number);
     ticker_steer(ticker, was_asked);
     request->on_tick(request->context, &moment);
     ticker->ticked = clock_ms();

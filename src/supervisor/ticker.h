@@ -19,6 +19,7 @@ struct ticker {
     pid_t first_init; /* as init->pid, which only the parent keeps */
     int64_t started, ticked;
     uint64_t news_told;
+    long host_number; /* see doubles_keep_ahead */
     const struct policy *latest;
     struct policy steered; /* the plan's, with the host lists of that */
 };

@@ -54,7 +54,8 @@ pid_t liveness_inner_number(const char *text)
 
 /* Processes outside, asked about from inside. */
 
-/* Whether the number means a process of the command's, which is gone, whoever has it outside. */
+/* Whether the number means a process of the command's, which is gone, whoever has it outside. A
+ * server that has just started cannot have made one that is older than itself. */
 static bool was_ours(const struct call *call, pid_t pid)
 {
     AUTO_BUF struct buf text = { 0 };
@@ -63,7 +64,7 @@ static bool was_ours(const struct call *call, pid_t pid)
     file_read(call->broker->config.proc, "sys/kernel/ns_last_pid", STATUS_MAX, &text);
     long last = strtol(buf_str(&text), NULL, 10);
     return state(call->broker)->seen[pid % RECENT] == pid ||
-           (pid >= gettid() && pid <= last && pid > last - RECENT);
+           (pid > call_process(call) && pid <= last && pid > last - RECENT);
 }
 
 /* 0 or -EPERM if the process knows itself by that number; else -ESRCH. */
@@ -119,37 +120,47 @@ static bool makes_pid_file(const struct file_change *change)
             text_among(name, "pid mongod.lock"));
 }
 
-static void add_process(struct message *message, pid_t pid)
+void liveness_ask_for_doubles(int reports, const struct pids *processes, bool waits)
 {
-    int process = (int)syscall(SYS_pidfd_open, pid, 0);
-    if (process >= 0)
-        message->fds[message->fd_count++] = process;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return;
+    AUTO_FD int done = ends[0];
+    struct message message = { MSG_PID_FILE, .fds = { ends[1] }, .fd_count = 1 };
+    for (size_t i = 0; i < processes->len && message.fd_count < MESSAGE_FDS; i++) {
+        int process = (int)syscall(SYS_pidfd_open, processes->items[i], 0);
+        if (process >= 0)
+            message.fds[message.fd_count++] = process;
+    }
+    message_send(reports, &message);
+    message_close_fds(&message);
+    if (waits)
+        poll(&(struct pollfd){ done, POLLIN, 0 }, 1, DOUBLE_WAIT_MS);
 }
 
 /* For `server & echo $! > server.pid`. */
-static void add_youngest_children(const struct call *call, struct message *message)
+static void add_youngest_children(const struct call *call, struct pids *processes)
 {
     AUTO_BUF struct buf list = { 0 };
     const char *name = arena_printf(call->arena, "%d/task/%d/children", call->tid, call->tid);
     file_read(call->broker->config.proc, name, STATUS_MAX, &list);
-    while (list.len > 0 && message->fd_count < MESSAGE_FDS) {
+    while (list.len > 0 && processes->len < MESSAGE_FDS) {
         const char *space = memrchr(list.data, ' ', list.len - 1);
         size_t start = space ? (size_t)(space - list.data) + 1 : 0;
-        add_process(message, (pid_t)strtol(list.data + start, NULL, 10));
+        vec_push(call->arena, processes, (pid_t)strtol(list.data + start, NULL, 10));
         buf_truncate(&list, start);
     }
 }
 
 bool liveness_prepares(const struct call *call, const struct file_change *change)
 {
-    int ends[2];
     if (!makes_pid_file(change) || call_has(call, TRAIT_HOST_PROCESSES))
         return false;
     struct liveness *known = state(call->broker);
     if (known->last_call == call->id || known->writers > WRITERS_MAX)
         return false;
     known->last_call = call->id;
-    if (known->writers++ == WRITERS_MAX || pipe2(ends, O_CLOEXEC) < 0) {
+    if (known->writers++ == WRITERS_MAX) {
         call_notice(
             call,
             arena_printf(
@@ -158,13 +169,10 @@ bool liveness_prepares(const struct call *call, const struct file_change *change
                 change->at->path.data, WRITERS_MAX));
         return true;
     }
-    AUTO_FD int done = ends[0];
-    struct message message = { MSG_PID_FILE, .fds = { ends[1] }, .fd_count = 1 };
-    add_process(&message, call_process(call));
-    add_youngest_children(call, &message);
+    struct pids processes = { 0 };
+    vec_push(call->arena, &processes, call_process(call));
+    add_youngest_children(call, &processes);
     claims_drop(call->broker);
-    message_send(call->broker->config.reports, &message);
-    message_close_fds(&message);
-    poll(&(struct pollfd){ done, POLLIN, 0 }, 1, DOUBLE_WAIT_MS);
+    liveness_ask_for_doubles(call->broker->config.reports, &processes, true);
     return true;
 }

@@ -1,0 +1,20 @@
+/* host_pids: without a broker, keeps the pid file of a server outside from looking stale.
+ *
+ * Nobody is there to answer `kill(pid, 0)`, so a filter does: it returns 0 for the user's processes
+ * that the host had when the command began. No signal is sent, and only their numbers show. */
+#pragma once
+
+#include "base/err.h"
+#include "broker/processes.h"
+
+/* Zero is empty. */
+struct host_pids {
+    struct arena arena; /* its own, since another thread may fill it */
+    struct pids living; /* in order */
+};
+
+/* For a process in the sandbox. `root` is the host's "/". */
+void host_pids_find(int root, struct host_pids *out);
+
+/* Binds the calling thread and all that it starts. */
+int host_pids_load(const struct host_pids *pids, struct err *err);
