@@ -81,6 +81,11 @@ static int apply_landlock(struct command *command, struct err *err)
     return landlock_confine_command(command->plan, err);
 }
 
+static int answer_probes(struct command *command, struct err *err)
+{
+    return host_pids_load(&command->host_pids, err);
+}
+
 static int load_seccomp(struct command *command, struct err *err)
 {
     if (command->filter.len == 0)
@@ -101,6 +106,7 @@ static const struct step {
     { .apply = drop_privileges },
     { .apply = end_with_init },
     { .apply = apply_landlock, .lack = LACK_BROKER },
+    { .apply = answer_probes },
     /* Last, because the filter refuses calls that the steps above need. */
     { .apply = load_seccomp, .lack = LACK_BROKER },
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "enter/extras/host_pids.h"
 #include "enter/filter.h"
 #include "plan/plan.h"
 
@@ -16,6 +17,7 @@ struct command {
     mode_t umask;
     pid_t init;
     struct bpf_program filter; /* may be built ahead */
+    struct host_pids host_pids;
 
     /* If it did not start: */
     int status; /* the exit status that says so */

@@ -74,11 +74,26 @@ static int detach_mounts(struct init *init, struct err *err)
     return mounts_detach(err);
 }
 
+/* A session has no thread to work ahead, and listing the host's processes would hold it up. */
+static bool numbers_ahead(const struct plan *plan)
+{
+    return traits_fit(plan->traits, TRAIT_BROKER, TRAIT_SESSION);
+}
+
+static void number_processes(struct init *init)
+{
+    struct host_pids *host = &init->command.host_pids;
+    if (!plan_has(init->plan, TRAIT_BROKER))
+        host_pids_find(init->links->host_root, host);
+    numbering_begin(init->links->host_root, init->links->numbering, &host->living);
+}
+
 /* The network's thread is done before the mounts are. */
 static void work_ahead(void *context)
 {
     struct init *init = context;
-    numbering_begin(init->links->host_root, init->links->numbering);
+    if (numbers_ahead(init->plan))
+        number_processes(init);
     doorway_open_ahead(&init->doorway);
     filter_build(init->plan->traits, &init->command.filter);
 }
@@ -115,8 +130,8 @@ static int await_ids(struct init *init, struct err *err)
 
 static int mount_proc(struct init *init, struct err *err)
 {
-    if (plan_has(init->plan, TRAIT_SESSION)) /* which has no thread to work ahead */
-        numbering_begin(init->links->host_root, init->links->numbering);
+    if (!numbers_ahead(init->plan))
+        number_processes(init);
     return mounts_fresh_proc(err);
 }
 

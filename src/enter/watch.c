@@ -51,6 +51,11 @@ static void answer_mender(struct watch *watch)
     message_send(watch->mender, &(struct message){ MSG_IS_OWN, .is_own = is_own });
 }
 
+static bool needs_doubles(const struct watch *watch)
+{
+    return !plan_has(watch->plan, TRAIT_HOST_PROCESSES);
+}
+
 static enum event next_event(struct watch *watch, int children, bool delivers)
 {
     for (;;) {
@@ -59,7 +64,8 @@ static enum event next_event(struct watch *watch, int children, bool delivers)
                                     { watch->mender, POLLIN, 0 } };
         struct signalfd_siginfo signal;
         struct message message;
-        if (poll(sources, COUNT(sources), -1) <= 0)
+        int timeout = needs_doubles(watch) ? servers_watch(&watch->servers) : -1;
+        if (poll(sources, COUNT(sources), timeout) <= 0)
             continue;
         if (sources[2].revents)
             answer_mender(watch);
@@ -119,6 +125,7 @@ static void end_leftovers(const struct watch *watch)
 void watch_command(struct watch *watch)
 {
     watch->mender = -1;
+    watch->servers = (struct servers){ .proc = watch->proc, .reports = watch->supervisor };
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
@@ -137,6 +144,8 @@ void watch_command(struct watch *watch)
 
     if (lingers) {
         fd_release_streams(STDERR_FILENO + 1);
+        if (needs_doubles(watch))
+            servers_keep(&watch->servers);
         tell_exit(watch, status, true);
         while (leftovers_remain() && next_event(watch, children, false) == CHILD_CHANGED)
             continue;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "broker/hostview/servers.h"
 #include "enter/extras/input.h"
 #include "plan/plan.h"
 
@@ -14,7 +15,8 @@ struct watch {
     pid_t command;
     struct broker *broker; /* optional */
     struct input_swap input;
-    int mender; /* set by watch_command: see supervisor/mender.h */
+    int mender;             /* set by watch_command: see supervisor/mender.h */
+    struct servers servers; /* the same */
 };
 
 /* Returns when no process of the command's is left. Every signal must be blocked. */

@@ -154,7 +154,6 @@ int spawn_init(const struct plan *plan, const struct sandbox_request *request, i
         prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
     else
         links.numbering = numbering_of_host();
-    links.numbering.has_no_doubles = !plan_has(plan, TRAIT_BROKER);
 
     int result =
         request->session ? session_join(plan, request->session, runtime, &out->session, err) : 0;

@@ -12,6 +12,7 @@
 enum {
     FIRST_FEW = 300, /* the kernel never returns to these */
     AHEAD = 4096,    /* and up to as many again */
+    CLEAR = 256,
 };
 
 #define LAST "kernel/ns_last_pid"
@@ -20,6 +21,12 @@ enum {
 static int open_setting(int root, const char *path)
 {
     return openat(root, path, O_RDWR | O_CLOEXEC);
+}
+
+static long get(int fd)
+{
+    char text[24] = "";
+    return pread(fd, text, sizeof text - 1, 0) > 0 ? strtol(text, NULL, 10) : 0;
 }
 
 static void set(int fd, long value)
@@ -35,22 +42,26 @@ struct numbering numbering_of_host(void)
     return host.last > 0 && host.limit > FIRST_FEW ? host : (struct numbering){ 0 };
 }
 
-void numbering_begin(int root, struct numbering host)
+void numbering_begin(int root, struct numbering host, const struct pids *taken)
 {
     unsigned random;
     if (host.limit <= FIRST_FEW || getrandom(&random, sizeof random, GRND_INSECURE) < 0)
         return;
     /* From Linux 6.14 a namespace has a limit of its own, which starts at the highest. */
-    char text[24] = "";
     AUTO_FD int limit = open_setting(root, "proc/sys/" LIMIT);
-    long own = limit >= 0 && read(limit, text, sizeof text - 1) > 0 ? strtol(text, NULL, 10) : 0;
-    if (own > host.limit && host.has_no_doubles)
-        host.limit = own;
-    else if (own > host.limit)
+    if (get(limit) > host.limit)
         set(limit, host.limit);
-    long ahead = host.last + AHEAD + random % (host.has_no_doubles ? host.limit : AHEAD);
     AUTO_FD int last = open_setting(root, "proc/sys/" LAST);
-    set(last, FIRST_FEW + (ahead - FIRST_FEW) % (host.limit - FIRST_FEW));
+    long start = get(last), lead = numbering_distance(host, start);
+    /* A step back would give recent numbers out again. */
+    if (start < FIRST_FEW || lead < AHEAD || lead > 3L * AHEAD) {
+        long ahead = host.last + AHEAD + random % AHEAD;
+        start = FIRST_FEW + (ahead - FIRST_FEW) % (host.limit - FIRST_FEW);
+    }
+    vec_each (number, taken)
+        if (*number > start && *number <= start + CLEAR)
+            start = *number;
+    set(last, start);
 }
 
 long numbering_distance(struct numbering host, long number)

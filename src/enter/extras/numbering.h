@@ -4,19 +4,19 @@
  * there, and by a random step, so that two sandboxes seldom give out the same. */
 #pragma once
 
-#include <stdbool.h>
+#include "broker/processes.h"
 
 /* Zero if the host does not say. */
 struct numbering {
     long last, limit;
-    bool has_no_doubles; /* so the numbers may begin anywhere */
 };
 
 /* For a process among the host's. */
 struct numbering numbering_of_host(void);
 /* For one in the sandbox, while it has capabilities there. `root` is a "/" whose /proc is not being
- * mounted over. Does nothing if it cannot be done. */
-void numbering_begin(int root, struct numbering host);
+ * mounted over. The first numbers keep clear of `taken`, which is in order. Does nothing if it
+ * cannot be done. */
+void numbering_begin(int root, struct numbering host, const struct pids *taken);
 
 /* How many numbers the host gives out before it comes to `number`, at most. */
 long numbering_distance(struct numbering host, long number);
