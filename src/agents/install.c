@@ -7,6 +7,7 @@
 #include "agents/mcp_entry.h"
 #include "agents/receipt.h"
 #include "agents/wrap.h"
+#include "base/fd.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -15,6 +16,8 @@
 #include "edit/splice.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
 #define ENABLED "sandbox.enabled"
@@ -82,10 +85,26 @@ static int set(struct editor *e, const char *key, json_t *value, struct err *err
     return json_equal(get(e, key), held) ? 0 : put(e, key, json_incref(held), false, err);
 }
 
+/* A document holds every number as a real, which would show as 10.0. Returns a new reference. */
+static json_t *with_integers(const json_t *value)
+{
+    double number = json_real_value(value);
+    if (json_is_real(value) && number >= 0 && number <= INT_MAX && number == (int)number)
+        return json_integer((int)number);
+    json_t *copy = json_deep_copy(value), *member;
+    const char *name;
+    json_object_foreach (copy, name, member)
+        json_object_set_new(copy, name, with_integers(member));
+    for (size_t i = 0; i < json_array_size(copy); i++)
+        json_array_set_new(copy, i, with_integers(json_array_get(copy, i)));
+    return copy;
+}
+
 static int cut(struct editor *e, const char *path, const char *key, const json_t *value,
                struct err *err)
 {
-    AUTO_MEM char *json = json_dumps(value, JSON_ENCODE_ANY);
+    AUTO_JSON json_t *shown = with_integers(value);
+    AUTO_MEM char *json = json_dumps(shown, JSON_ENCODE_ANY);
     AUTO_BUF struct buf text = { 0 };
     if (!cut_value(&e->document, path, &text))
         return err_set(err, EINVAL, "%s: cannot find %s in the text", e->install->file, path);
@@ -244,13 +263,41 @@ static int restore_sandbox(struct editor *e, struct err *err)
                : 0;
 }
 
+static int write_pointer(const struct editor *e, const char *shell, struct err *err)
+{
+    const char *path =
+        path_join(e->arena, e->install->settings->policy.places.home, INSTALL_POINTER);
+    const char *parent = path_parent(e->arena, path);
+    if (dir_create(parent, 0700, err) < 0)
+        return err_result(err);
+    AUTO_FD int dir = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int result = dir < 0 ? -errno : file_replace(dir, path_leaf(path), 0600, shell, strlen(shell));
+    return result < 0 ? err_set(err, -result, "write %s: %s", path, strerror(-result)) : 0;
+}
+
+static int set_shell(struct editor *e, struct err *err)
+{
+    const struct install *install = e->install;
+    const char *shell = path_join(e->arena, install->cordon, "../cordon-shell");
+    bool has_pointer = install->agent->id == AGENT_OPENCODE && install->scope != SCOPE_MANAGED;
+    if (has_pointer && write_pointer(e, shell, err) < 0)
+        return err_result(err);
+    if (has_pointer && install->scope == SCOPE_PROJECT)
+        shell = INSTALL_SHARED_SHELL;
+    return set(e, install->agent->shell.key, json_string(shell), err);
+}
+
+static bool is_own_shell(const char *shell)
+{
+    return text_ends(shell, "/cordon-shell") || text_is(shell, INSTALL_SHARED_SHELL);
+}
+
 static int add(struct editor *e, struct err *err)
 {
     const struct install *install = e->install;
     const struct agent *agent = install->agent;
     if (agent->shell.key)
-        return set(e, agent->shell.key,
-                   json_string(path_join(e->arena, install->cordon, "../cordon-shell")), err);
+        return set_shell(e, err);
 
     if (restore_sandbox(e, err) < 0 ||
         (agent->hook.is_flat && !get(e, "version") && set(e, "version", json_integer(1), err) < 0))
@@ -279,7 +326,7 @@ static int take_out(struct editor *e, struct err *err)
 {
     const struct agent *agent = e->install->agent;
     if (agent->shell.key)
-        return text_ends(config_text(e->document.root, agent->shell.key), "/cordon-shell")
+        return is_own_shell(config_text(e->document.root, agent->shell.key))
                    ? restore_key(e, agent->shell.key, err)
                    : 0;
     if (restore_sandbox(e, err) < 0)

@@ -5,10 +5,13 @@
 #include "agents/config.h"
 #include "agents/gemini.h"
 #include "agents/install.h"
+#include "base/fd.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <regex.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -175,7 +178,13 @@ static void weigh_shell(struct standing *standing, const char *where, const char
     if (!shell || !*shell || standing->file)
         return;
     const char *again = standing_install(standing, scope);
-    if (!text_ends(shell, "/cordon-shell")) {
+    AUTO_BUF struct buf pointed = { 0 };
+    if (text_is(shell, INSTALL_SHARED_SHELL)) {
+        const struct settings *settings = standing->settings;
+        const char *file =
+            path_join(settings->arena, settings->policy.places.home, INSTALL_POINTER);
+        shell = file_read(AT_FDCWD, file, PATH_MAX, &pointed) == 0 ? buf_str(&pointed) : file;
+    } else if (!text_ends(shell, "/cordon-shell")) {
         standing_fail(standing,
                       arena_printf(standing->settings->arena, "remove that, then: %s", again),
                       "%s names the shell %s", standing_path(standing, where), shell);

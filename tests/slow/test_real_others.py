@@ -1,6 +1,6 @@
 """The real Copilot CLI, opencode and pi."""
 import pytest
-from clients import Copilot, Opencode, Pi, update_json
+from clients import PROGRAMS, Copilot, Opencode, Pi, update_json
 from world import CORDON
 
 ALL = ["--allow-all-tools", "--allow-all-paths"]
@@ -41,3 +41,12 @@ def test_status_knows_when_copilot_skips_hooks(w):
     update_json(w, "~/.copilot/hooks/cordon.json", disableAllHooks=True)
     Copilot(w, "touch ~/out", flags=ALL)
     assert w.exists("~/out") and w.cordon("hook", "status", "copilot").returncode == 1
+
+
+def test_opencodes_shared_setting_confines_or_stops_each_user(w):
+    w.query("hook", "install", "opencode", "--scope", "project")
+    Opencode(w, "touch made; sh -c 'touch ~/out'")
+    assert w.exists("made") and not w.exists("~/out")
+    w.path("~/.local/state/cordon/opencode-shell").unlink()
+    result = w.execute([PROGRAMS / "opencode", "debug", "config"], env={"OPENCODE_PURE": "1"})
+    assert result.returncode != 0 and "opencode-shell" in result.stderr

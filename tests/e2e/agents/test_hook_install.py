@@ -234,3 +234,21 @@ def test_install_works_from_the_home_directory(w):
 def test_install_gives_lint_nothing_to_say(w, scope):
     hook(w, "install", "claude", "--scope", scope)
     assert w.query("lint")["findings"] == [] and w.run("true").stderr == ""
+
+
+def test_opencodes_project_file_names_no_path_of_this_machine(w):
+    file = w.write(".opencode/opencode.json", "{}")
+    assert w.query("hook", "install", "opencode", "--scope", "project")["active"]
+    assert str(CORDON.parent) not in file.read_text()
+    w.path("~/.local/state/cordon/opencode-shell").unlink()
+    assert "opencode-shell, which is gone" in w.cordon("hook", "status", "opencode").stdout
+    assert w.query("hook", "install", "opencode")["active"]
+    file.write_text(file.read_text() + " ")
+    w.cordon("hook", "uninstall", "opencode", "--scope", "project")
+    assert json.loads(file.read_text()) == {}
+
+
+def test_uninstall_shows_numbers_as_they_were_written(w):
+    hook(w, "install", "claude")
+    said = w.cordon("hook", "uninstall", "claude").stdout
+    assert '"timeout": 10' in said and '"timeout": 10.0' not in said
