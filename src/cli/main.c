@@ -207,11 +207,24 @@ static int fill_closed_streams(struct err *err)
     return 0;
 }
 
+/* `options` are those that were read before one was refused. */
+static bool has_begun_line(const struct command *command, const struct options *options)
+{
+    const struct strings *words = &options->operands;
+    if (text_among(command->name, "allow deny"))
+        return words->len > 1 && text_among(words->items[0], "command rule");
+    return options->line || (command->run == command_explain && words->len > 0);
+}
+
 static int start(struct arena *arena, const struct command *command, char **args, struct err *err)
 {
     struct options options;
     if (options_parse(arena, args, command->groups, &options, err) < 0)
-        return err_result(err);
+        return has_begun_line(command, &options)
+                   ? err_set(err, EINVAL,
+                             "%s; if it belongs to the shell line, put all of that in quotes",
+                             arena_strdup(arena, err->text))
+                   : err_result(err);
     if (options.help) {
         help_command(command);
         return 0;

@@ -89,10 +89,21 @@ static void print_text(const struct settings *settings, const struct line_decisi
     screen_field(&screen, "to allow", TEXT_COLUMN, cli_show_fixes(settings->arena, decision));
 }
 
+static int refuse_words(const struct options *options, struct err *err)
+{
+    AUTO_BUF struct buf line = { 0 }, quoted = { 0 };
+    buf_puts(&line, options->line ? options->line : "");
+    vec_each (word, &options->operands)
+        buf_printf(&line, "%s%s", line.len ? " " : "", *word);
+    text_shell_quote(&quoted, buf_str(&line));
+    return err_set(err, EINVAL, "explain takes one line, in quotes: cordon explain %s",
+                   quoted.data);
+}
+
 int command_explain(struct arena *arena, const struct options *options, struct err *err)
 {
     if (options->operands.len + (options->line != NULL) > 1)
-        return err_set(err, EINVAL, "explain takes one line; put it in quotes");
+        return refuse_words(options, err);
     const char *line = options->operands.len ? options->operands.items[0] : options->line;
     if (options->ticket)
         return explain_ticket(arena, options, line, err);

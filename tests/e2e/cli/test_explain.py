@@ -107,3 +107,12 @@ def test_ticket_owner_may_come_from_the_settings(w):
 def test_incomplete_ticket_fails(w, env):
     result = w.cordon("explain", "--ticket", env=env)
     assert (result.returncode, result.stdout[:5]) == (1, "FAIL=")
+
+
+@pytest.mark.parametrize("words, advice", [
+    ("explain git push origin", "cordon explain 'git push origin'"),
+    ("explain git push --force", "in quotes"), ("-c ls -la", "in quotes"),
+    ("deny command rm -rf", "in quotes")])
+def test_a_line_without_its_quotes_is_told_so(w, words, advice):
+    result = w.cordon(*words.split())
+    assert result.returncode == 125 and advice in result.stderr
