@@ -11,6 +11,7 @@
 #include "cli/rules/change.h"
 #include "record/json.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <strings.h>
 
@@ -149,14 +150,30 @@ static int add_hosts(const struct job *job, struct err *err)
     return change_apply_all(job->settings, job->options, &edits, err);
 }
 
+/* A rule starts with a tool's name. */
+static int check_rule(const struct job *job, const char *value, struct err *err)
+{
+    if (!text_is(job->kind->name, "rule") || isupper((unsigned char)*value) || *value == '*' ||
+        text_after(value, "mcp__") || strchr(value, '('))
+        return 0;
+    AUTO_BUF struct buf rule = { 0 };
+    text_shell_quote(&rule, arena_printf(job->arena, "Bash(%s)", value));
+    return err_set(err, EINVAL,
+                   "nothing changed: a rule names its tool. For a shell line: cordon %s rule %s",
+                   job->kind->denies ? "deny" : "allow", rule.data);
+}
+
 static int add(const struct job *job, struct err *err)
 {
     const struct kind *kind = job->kind;
     if (is_about_hosts(kind))
         return add_hosts(job, err);
     struct edits edits = { 0 };
-    vec_each (value, &job->values)
+    vec_each (value, &job->values) {
+        if (check_rule(job, *value, err) < 0)
+            return err_result(err);
         vec_push(job->arena, &edits, edit_for(job, *value));
+    }
     if ((kind->form == FORM_PATH && !kind->denies && check_liftable(job, err) < 0) ||
         change_apply_all(job->settings, job->options, &edits, err) < 0)
         return err_result(err);

@@ -51,6 +51,16 @@ static void propose_denies(struct arena *arena, struct plan *plan, enum key key,
     }
 }
 
+static void propose_env_files(const struct settings *settings, struct plan *plan)
+{
+    struct strings names = exposed_env_files(settings);
+    vec_each (name, &names)
+        vec_push(settings->arena, &plan->proposals,
+                 { .edit = { KEY_DENY, .item = arena_printf(settings->arena, "Read(./%s)", *name) },
+                   .label = "deny rule",
+                   .reason = "holds a secret; the project's code loses it too" });
+}
+
 static bool is_needed(const struct settings *settings, const char *host)
 {
     struct answer answer;
@@ -236,6 +246,7 @@ int command_init(struct arena *arena, const struct options *options, struct err 
     struct plan plan = { 0 };
     propose_denies(arena, &plan, KEY_CREDENTIAL_FILES, preset_exposed(settings));
     propose_denies(arena, &plan, KEY_CREDENTIAL_VARIABLES, exposed_variables(settings));
+    propose_env_files(settings, &plan);
     propose_hosts(settings, options->read_only, &plan);
     if (propose_learned(settings, options, &plan, err) < 0)
         return err_result(err);

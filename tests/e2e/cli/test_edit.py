@@ -88,7 +88,7 @@ def test_admin_lock_sends_the_change_to_the_user_file(w):
     ({}, "allow write .mcp.json", "protected path"),
     ({}, "allow domain https://a.test/x", "https://a.test/x"),
     ({}, "allow --scope project write /srv/a", "not trusted"),
-    ({}, "allow rule make", "no use of it"),
+    ({}, "allow rule Make", "no use of it"),
     ({}, "allow everything now", "usage"),
 ])
 def test_change_that_would_not_work_is_refused_with_its_cause(w, managed, change, cause):
@@ -235,7 +235,7 @@ def test_remove_finds_an_entry_in_any_spelling_and_file(w):
     ("allow --remove write /srv/mine /srv/admin", "managed-settings.json"),
     ("allow --remove --scope local write /srv/mine", "/srv/mine"),
     ("allow write /srv/new .mcp.json", "protected"),
-    ("allow rule Bash(ls) make", "no use of it")])
+    ("allow rule Bash(ls) Make", "no use of it")])
 def test_one_bad_value_of_several_changes_nothing(w, change, cause):
     w.settings(managed={"sandbox": {"filesystem": {"allowWrite": ["/srv/admin"]}}})
     w.sandbox(filesystem={"allowWrite": ["/srv/mine"]})
@@ -275,3 +275,10 @@ def test_path_that_would_stop_every_run_is_refused(w):
     assert w.cordon("lint").returncode == 0
     w.sandbox(filesystem={"allowWrite": [str(path) for path in paths]})
     assert "limit of 800" in w.cordon("lint").stdout
+
+
+@pytest.mark.parametrize("verb", ["allow", "deny"])
+def test_a_command_given_as_a_rule_is_shown_as_one(w, verb):
+    result = w.cordon(verb, "rule", "make *")
+    assert result.returncode != 0 and f"cordon {verb} rule 'Bash(make *)'" in result.stderr
+    w.query(verb, "rule", "Bash(make *)")

@@ -101,6 +101,16 @@ def test_init_asks_on_a_terminal(w, answer):
     assert w.exists(LOCAL) == (answer == "yes")
 
 
+def test_init_proposes_to_hide_an_env_file_that_holds_a_secret(w):
+    for name in ".env", ".env.local", ".env.example":
+        w.write(name, "API_KEY=marker\n")
+    w.write(".env.test", "PORT=80\n")
+    assert [each["value"] for each in w.query("init", "--yes")["proposals"]] == [
+        "Read(./.env)", "Read(./.env.local)"]
+    w.refused("cat .env")
+    assert w.ok("cat .env.test") and w.query("init")["proposals"] == []
+
+
 def test_init_respects_locks(w):
     make_node_project(w)
     w.settings(managed={"sandbox": {"network": {"allowManagedDomainsOnly": True}}})
