@@ -19,12 +19,6 @@ enum {
     PIDFD_OF_THREAD = O_EXCL, /* PIDFD_THREAD, in headers newer than ours may be */
 };
 
-/* Some containers refuse process_vm_readv and its twin, and leave /proc/PID/mem. */
-static bool is_filtered(ssize_t done)
-{
-    return done < 0 && (errno == EPERM || errno == ENOSYS);
-}
-
 static int open_memory(const struct call *call, int access)
 {
     char name[32];
@@ -39,35 +33,42 @@ static int open_memory(const struct call *call, int access)
     return fd;
 }
 
-static int whole(ssize_t done, size_t len)
+enum direction {
+    FROM_CALLER,
+    TO_CALLER,
+};
+
+static int transfer(const struct call *call, enum direction way, uint64_t address, void *bytes,
+                    size_t len)
 {
+    static const struct {
+        __typeof__(process_vm_readv) *direct;
+        __typeof__(preadv) *by_file;
+        int access;
+    } ways[] = { [FROM_CALLER] = { process_vm_readv, preadv, O_RDONLY },
+                 [TO_CALLER] = { process_vm_writev, pwritev, O_WRONLY } };
+    struct iovec ours = { bytes, len }, theirs = { (void *)address, len };
+    ssize_t done = ways[way].direct(call->tid, &ours, 1, &theirs, 1, 0);
+    /* Some containers refuse those calls, and leave /proc/PID/mem. */
+    if (done < 0 && (errno == EPERM || errno == ENOSYS)) {
+        AUTO_FD int memory = open_memory(call, ways[way].access);
+        if (memory == -EACCES)
+            return memory;
+        done = ways[way].by_file(memory, &ours, 1, (off_t)address);
+    }
     return done == (ssize_t)len ? 0 : -EFAULT;
 }
 
 int call_read(const struct call *call, uint64_t address, void *out, size_t len)
 {
-    struct iovec ours = { out, len }, theirs = { (void *)address, len };
-    ssize_t done = process_vm_readv(call->tid, &ours, 1, &theirs, 1, 0);
-    if (!is_filtered(done))
-        return whole(done, len);
-    AUTO_FD int memory = open_memory(call, O_RDONLY);
-    if (memory == -EACCES)
-        return memory;
-    return whole(pread(memory, out, len, (off_t)address), len);
+    return transfer(call, FROM_CALLER, address, out, len);
 }
 
 int call_write(const struct call *call, uint64_t address, const void *bytes, size_t len)
 {
     if (call_confirm(call) < 0)
         return -ESRCH;
-    struct iovec ours = { (void *)bytes, len }, theirs = { (void *)address, len };
-    ssize_t done = process_vm_writev(call->tid, &ours, 1, &theirs, 1, 0);
-    if (!is_filtered(done))
-        return whole(done, len);
-    AUTO_FD int memory = open_memory(call, O_WRONLY);
-    if (memory == -EACCES)
-        return memory;
-    return whole(pwrite(memory, bytes, len, (off_t)address), len);
+    return transfer(call, TO_CALLER, address, (void *)bytes, len);
 }
 
 int call_read_string(const struct call *call, uint64_t address, char *out, size_t size)
