@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "bridge/notes.h"
 #include "vm/locks.h"
+#include "vm/ninep.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -71,83 +72,18 @@ struct server {
     struct fid *fids;
     size_t fid_count, xattr_bytes;
     struct locks locks;
-    const uint8_t *at; /* in the request */
-    size_t left;
-    bool is_malformed;
-    struct buf reply;
+    struct ninep io;
 };
-
-static const uint8_t *take_bytes(struct server *s, size_t len)
-{
-    s->is_malformed |= len > s->left;
-    if (s->is_malformed)
-        return NULL;
-    s->at += len;
-    s->left -= len;
-    return s->at - len;
-}
-
-static uint64_t take(struct server *s, size_t size)
-{
-    const uint8_t *bytes = take_bytes(s, size);
-    uint64_t number = 0;
-    for (size_t i = 0; bytes && i < size; i++)
-        number |= (uint64_t)bytes[i] << 8 * i;
-    return number;
-}
-
-/* What does not fit comes out empty, which no call accepts. */
-static void take_text(struct server *s, char *out, size_t size)
-{
-    size_t len = take(s, 2);
-    const uint8_t *bytes = take_bytes(s, len);
-    len = bytes && len < size ? len : 0;
-    if (len > 0)
-        memcpy(out, bytes, len);
-    out[len] = '\0';
-}
-
-/* The guest's kernel follows links and ".." itself, so a name is always one step down. */
-struct name {
-    char text[PATH_MAX];
-};
-
-static struct name take_name(struct server *s)
-{
-    struct name name;
-    take_text(s, name.text, sizeof name.text);
-    s->is_malformed |= strchr(name.text, '/') || text_is(name.text, "..");
-    return name;
-}
 
 static struct fid *take_fid(struct server *s)
 {
     static struct fid none;
-    uint64_t number = take(s, 4);
-    if (!s->is_malformed && number < s->fid_count && s->fids[number].is_used)
+    uint64_t number = ninep_take(&s->io, 4);
+    if (!s->io.is_malformed && number < s->fid_count && s->fids[number].is_used)
         return &s->fids[number];
-    s->is_malformed = true;
+    s->io.is_malformed = true;
     none = (struct fid){ .node = -1, .file = -1, .site.file = -1 };
     return &none;
-}
-
-static void put_at(struct server *s, size_t at, uint64_t number, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        s->reply.data[at + i] = (char)(number >> 8 * i);
-}
-
-static void put(struct server *s, uint64_t number, size_t size)
-{
-    buf_reserve(&s->reply, size);
-    buf_commit(&s->reply, size);
-    put_at(s, s->reply.len - size, number, size);
-}
-
-static void put_text(struct server *s, const char *text, size_t len)
-{
-    put(s, len, 2);
-    buf_add(&s->reply, text, len);
 }
 
 /* The guest sees one device. */
@@ -158,9 +94,9 @@ static uint64_t identity(dev_t device, ino_t inode)
 
 static void put_qid(struct server *s, mode_t mode, uint64_t id)
 {
-    put(s, (S_ISDIR(mode) ? QID_DIR : 0) | (S_ISLNK(mode) ? QID_LINK : 0), 1);
-    put(s, 0, 4);
-    put(s, id, 8);
+    ninep_put(&s->io, (S_ISDIR(mode) ? QID_DIR : 0) | (S_ISLNK(mode) ? QID_LINK : 0), 1);
+    ninep_put(&s->io, 0, 4);
+    ninep_put(&s->io, id, 8);
 }
 
 static int outcome(long result)
@@ -246,9 +182,9 @@ static int host_flags(uint64_t wire)
 
 static int on_version(struct server *s)
 {
-    uint64_t size = take(s, 4);
-    put(s, size < MESSAGE_MAX ? size : MESSAGE_MAX, 4);
-    put_text(s, "9P2000.L", strlen("9P2000.L"));
+    uint64_t size = ninep_take(&s->io, 4);
+    ninep_put(&s->io, size < MESSAGE_MAX ? size : MESSAGE_MAX, 4);
+    ninep_put_text(&s->io, "9P2000.L", strlen("9P2000.L"));
     return 0;
 }
 
@@ -258,7 +194,7 @@ static int on_attach(struct server *s)
     if (root < 0)
         return -errno;
     put_qid_of(s, root, "");
-    return assign(s, take(s, 4), root);
+    return assign(s, ninep_take(&s->io, 4), root);
 }
 
 /* Requests are answered in turn, so the one to flush has had its answer. */
@@ -295,13 +231,13 @@ static int step(const struct server *s, int dir, const char *name)
 static int on_walk(struct server *s)
 {
     AUTO_FD int node = dup(take_fid(s)->node);
-    uint64_t number = take(s, 4), count = take(s, 2);
+    uint64_t number = ninep_take(&s->io, 4), count = ninep_take(&s->io, 2);
     if (node < 0 || count > WALK_MAX)
         return node < 0 ? -errno : -EINVAL;
-    put(s, count, 2);
+    ninep_put(&s->io, count, 2);
     for (uint64_t i = 0; i < count; i++) {
-        struct name name = take_name(s);
-        int next = s->is_malformed ? -EINVAL : step(s, node, name.text);
+        struct ninep_name name = ninep_take_name(&s->io);
+        int next = s->io.is_malformed ? -EINVAL : step(s, node, name.text);
         if (next < 0)
             return next;
         close(node);
@@ -325,10 +261,10 @@ static int on_xattr_walk(struct server *s)
 {
     static char bytes[XATTR_SIZE_MAX];
     AUTO_FD int node = dup(take_fid(s)->node);
-    uint64_t number = take(s, 4);
+    uint64_t number = ninep_take(&s->io, 4);
     char name[XATTR_NAME_MAX + 1];
-    take_text(s, name, sizeof name);
-    if (s->is_malformed || node < 0)
+    ninep_take_text(&s->io, name, sizeof name);
+    if (s->io.is_malformed || node < 0)
         return -EBADF;
     struct fd_name link = fd_full_name(node);
     ssize_t len = *name ? getxattr(link.text, name, bytes, sizeof bytes)
@@ -342,7 +278,7 @@ static int on_xattr_walk(struct server *s)
         return -ENOMEM;
     }
     memcpy(fid->xattr->bytes, bytes, (size_t)len);
-    put(s, (uint64_t)len, 8);
+    ninep_put(&s->io, (uint64_t)len, 8);
     return 0;
 }
 
@@ -350,10 +286,10 @@ static int on_xattr_create(struct server *s)
 {
     struct fid *fid = take_fid(s);
     struct xattr head = { .is_written = true };
-    take_text(s, head.name, sizeof head.name);
-    head.len = take(s, 8);
-    head.flags = (int)take(s, 4);
-    if (s->is_malformed || fid->xattr || head.len > XATTR_SIZE_MAX)
+    ninep_take_text(&s->io, head.name, sizeof head.name);
+    head.len = ninep_take(&s->io, 8);
+    head.flags = (int)ninep_take(&s->io, 4);
+    if (s->io.is_malformed || fid->xattr || head.len > XATTR_SIZE_MAX)
         return -EINVAL;
     return hold_xattr(s, fid, &head);
 }
@@ -403,7 +339,7 @@ static int finish_open(struct server *s, struct fid *fid, int file, uint64_t fla
     fid->site = (struct lock_site){ .file = file, .inode = identity_of(file) };
     fid->is_writable = (flags & O_ACCMODE) != O_RDONLY;
     int result = put_qid_of(s, fid->node, "");
-    put(s, 0, 4);
+    ninep_put(&s->io, 0, 4);
     return result;
 }
 
@@ -420,8 +356,8 @@ static int share_writable(const struct server *s, const struct fid *wanted)
 static int on_open(struct server *s)
 {
     struct fid *fid = take_fid(s);
-    uint64_t flags = take(s, 4);
-    if (s->is_malformed || !may_open(fid->node))
+    uint64_t flags = ninep_take(&s->io, 4);
+    if (s->io.is_malformed || !may_open(fid->node))
         return -EACCES;
     int file = open(fd_full_name(fid->node).text, host_flags(flags));
     if (file < 0 && errno == EACCES && (flags & O_ACCMODE) == O_RDWR)
@@ -432,10 +368,10 @@ static int on_open(struct server *s)
 static int on_create(struct server *s)
 {
     struct fid *fid = take_fid(s);
-    struct name name = take_name(s);
-    uint64_t flags = take(s, 4);
-    mode_t mode = take(s, 4) & ALLPERMS;
-    if (s->is_malformed || !may_open(fid->node))
+    struct ninep_name name = ninep_take_name(&s->io);
+    uint64_t flags = ninep_take(&s->io, 4);
+    mode_t mode = ninep_take(&s->io, 4) & ALLPERMS;
+    if (s->io.is_malformed || !may_open(fid->node))
         return -EACCES;
     /* The broker vets these for git, and refuses them to others unseen. Who asks is not known. */
     bool is_gits = text_among(name.text, ".git config config.worktree commondir");
@@ -466,32 +402,32 @@ static int on_create(struct server *s)
 static int on_read(struct server *s)
 {
     const struct fid *fid = take_fid(s);
-    uint64_t offset = take(s, 8), count = take(s, 4);
+    uint64_t offset = ninep_take(&s->io, 8), count = ninep_take(&s->io, 4);
     if (count > MESSAGE_MAX)
         return -EINVAL;
-    put(s, 0, COUNT_SIZE);
-    char *out = buf_reserve(&s->reply, count);
+    ninep_put(&s->io, 0, COUNT_SIZE);
+    char *out = buf_reserve(&s->io.reply, count);
     ssize_t len = fid->xattr ? read_xattr(fid->xattr, out, count, offset)
                              : pread(fid->file, out, count, (off_t)offset);
     if (len < 0)
         return -errno;
-    buf_commit(&s->reply, (size_t)len);
-    put_at(s, HEADER_SIZE, (uint64_t)len, COUNT_SIZE);
+    buf_commit(&s->io.reply, (size_t)len);
+    ninep_put_at(&s->io, HEADER_SIZE, (uint64_t)len, COUNT_SIZE);
     return 0;
 }
 
 static int on_write(struct server *s)
 {
     const struct fid *fid = take_fid(s);
-    uint64_t offset = take(s, 8), count = take(s, 4);
-    const uint8_t *bytes = take_bytes(s, count);
+    uint64_t offset = ninep_take(&s->io, 8), count = ninep_take(&s->io, 4);
+    const uint8_t *bytes = ninep_take_bytes(&s->io, count);
     if (!bytes)
         return -EINVAL;
     ssize_t len = fid->xattr ? write_xattr(fid->xattr, bytes, count, offset)
                              : pwrite(fid->file, bytes, count, (off_t)offset);
     if (len < 0)
         return -errno;
-    put(s, (uint64_t)len, COUNT_SIZE);
+    ninep_put(&s->io, (uint64_t)len, COUNT_SIZE);
     return 0;
 }
 
@@ -499,27 +435,27 @@ static int on_readdir(struct server *s)
 {
     static _Alignas(struct dirent64) char entries[1 << 16];
     int file = take_fid(s)->file;
-    uint64_t offset = take(s, 8), count = take(s, 4);
+    uint64_t offset = ninep_take(&s->io, 8), count = ninep_take(&s->io, 4);
     struct stat st;
     if (fstat(file, &st) < 0 || lseek(file, (off_t)offset, SEEK_SET) < 0)
         return -errno;
     ssize_t len = getdents64(file, entries, sizeof entries);
     if (len < 0)
         return -errno;
-    put(s, 0, COUNT_SIZE);
+    ninep_put(&s->io, 0, COUNT_SIZE);
     for (const struct dirent64 *entry = (void *)entries; (const char *)entry < entries + len;
          entry = (const void *)((const char *)entry + entry->d_reclen)) {
-        size_t before = s->reply.len;
+        size_t before = s->io.reply.len;
         put_qid(s, DTTOIF(entry->d_type), identity(st.st_dev, entry->d_ino));
-        put(s, (uint64_t)entry->d_off, 8);
-        put(s, entry->d_type, 1);
-        put_text(s, entry->d_name, strlen(entry->d_name));
-        if (s->reply.len - HEADER_SIZE - COUNT_SIZE > count) {
-            buf_truncate(&s->reply, before);
+        ninep_put(&s->io, (uint64_t)entry->d_off, 8);
+        ninep_put(&s->io, entry->d_type, 1);
+        ninep_put_text(&s->io, entry->d_name, strlen(entry->d_name));
+        if (s->io.reply.len - HEADER_SIZE - COUNT_SIZE > count) {
+            buf_truncate(&s->io.reply, before);
             break;
         }
     }
-    put_at(s, HEADER_SIZE, s->reply.len - HEADER_SIZE - COUNT_SIZE, COUNT_SIZE);
+    ninep_put_at(&s->io, HEADER_SIZE, s->io.reply.len - HEADER_SIZE - COUNT_SIZE, COUNT_SIZE);
     return 0;
 }
 
@@ -528,25 +464,25 @@ static int on_getattr(struct server *s)
     struct stat st;
     if (fstat(take_fid(s)->node, &st) < 0)
         return -errno;
-    put(s, BASIC_ATTRIBUTES, 8);
+    ninep_put(&s->io, BASIC_ATTRIBUTES, 8);
     put_qid(s, st.st_mode, identity(st.st_dev, st.st_ino));
-    put(s, st.st_mode, 4);
-    put(s, st.st_uid, 4);
-    put(s, st.st_gid, 4);
+    ninep_put(&s->io, st.st_mode, 4);
+    ninep_put(&s->io, st.st_uid, 4);
+    ninep_put(&s->io, st.st_gid, 4);
     /* The last four are a birth time, a generation and a version, which are not given. */
     const int64_t numbers[15] = { (int64_t)st.st_nlink, (int64_t)st.st_rdev, st.st_size,
                                   st.st_blksize,        st.st_blocks,        st.st_atim.tv_sec,
                                   st.st_atim.tv_nsec,   st.st_mtim.tv_sec,   st.st_mtim.tv_nsec,
                                   st.st_ctim.tv_sec,    st.st_ctim.tv_nsec };
     for (size_t i = 0; i < COUNT(numbers); i++)
-        put(s, (uint64_t)numbers[i], 8);
+        ninep_put(&s->io, (uint64_t)numbers[i], 8);
     return 0;
 }
 
 static struct timespec take_time(struct server *s, bool changes, bool is_given)
 {
-    time_t seconds = (time_t)take(s, 8);
-    long nanoseconds = (long)take(s, 8);
+    time_t seconds = (time_t)ninep_take(&s->io, 8);
+    long nanoseconds = (long)ninep_take(&s->io, 8);
     if (!changes)
         return (struct timespec){ 0, UTIME_OMIT };
     return (struct timespec){ seconds, is_given ? nanoseconds : UTIME_NOW };
@@ -555,16 +491,16 @@ static struct timespec take_time(struct server *s, bool changes, bool is_given)
 static int on_setattr(struct server *s)
 {
     const struct fid *fid = take_fid(s);
-    uint64_t valid = take(s, 4);
-    mode_t mode = take(s, 4) & ALLPERMS;
-    uid_t uid = (uid_t)take(s, 4);
-    gid_t gid = (gid_t)take(s, 4);
-    off_t size = (off_t)take(s, 8);
+    uint64_t valid = ninep_take(&s->io, 4);
+    mode_t mode = ninep_take(&s->io, 4) & ALLPERMS;
+    uid_t uid = (uid_t)ninep_take(&s->io, 4);
+    gid_t gid = (gid_t)ninep_take(&s->io, 4);
+    off_t size = (off_t)ninep_take(&s->io, 8);
     struct timespec times[2];
     times[0] = take_time(s, valid & TOUCH_ATIME, valid & SET_ATIME);
     times[1] = take_time(s, valid & TOUCH_MTIME, valid & SET_MTIME);
     struct fd_name link = fd_full_name(fid->node);
-    if (s->is_malformed)
+    if (s->io.is_malformed)
         return -EINVAL;
     if (valid & (SET_UID | SET_GID) &&
         fchownat(fid->node, "", valid & SET_UID ? uid : (uid_t)-1,
@@ -585,12 +521,12 @@ static int on_statfs(struct server *s)
     struct statfs st;
     if (fstatfs(take_fid(s)->node, &st) < 0)
         return -errno;
-    put(s, V9FS_MAGIC, 4);
-    put(s, (uint64_t)st.f_bsize, 4);
+    ninep_put(&s->io, V9FS_MAGIC, 4);
+    ninep_put(&s->io, (uint64_t)st.f_bsize, 4);
     const uint64_t numbers[] = { st.f_blocks, st.f_bfree, st.f_bavail, st.f_files, st.f_ffree, 0 };
     for (size_t i = 0; i < COUNT(numbers); i++)
-        put(s, numbers[i], 8);
-    put(s, (uint64_t)st.f_namelen, 4);
+        ninep_put(&s->io, numbers[i], 8);
+    ninep_put(&s->io, (uint64_t)st.f_namelen, 4);
     return 0;
 }
 
@@ -600,7 +536,7 @@ static int on_readlink(struct server *s)
     ssize_t len = readlinkat(take_fid(s)->node, "", target, sizeof target);
     if (len < 0)
         return -errno;
-    put_text(s, target, (size_t)len);
+    ninep_put_text(&s->io, target, (size_t)len);
     return 0;
 }
 
@@ -608,9 +544,9 @@ static int on_symlink(struct server *s)
 {
     char target[PATH_MAX];
     int dir = take_fid(s)->node;
-    struct name name = take_name(s);
-    take_text(s, target, sizeof target);
-    if (s->is_malformed)
+    struct ninep_name name = ninep_take_name(&s->io);
+    ninep_take_text(&s->io, target, sizeof target);
+    if (s->io.is_malformed)
         return -EINVAL;
     return symlinkat(target, dir, name.text) < 0 ? -errno : put_qid_of(s, dir, name.text);
 }
@@ -618,9 +554,9 @@ static int on_symlink(struct server *s)
 static int on_mkdir(struct server *s)
 {
     int dir = take_fid(s)->node;
-    struct name name = take_name(s);
-    mode_t mode = take(s, 4) & ALLPERMS;
-    if (s->is_malformed)
+    struct ninep_name name = ninep_take_name(&s->io);
+    mode_t mode = ninep_take(&s->io, 4) & ALLPERMS;
+    if (s->io.is_malformed)
         return -EINVAL;
     return mkdirat(dir, name.text, mode) < 0 ? -errno : put_qid_of(s, dir, name.text);
 }
@@ -628,9 +564,9 @@ static int on_mkdir(struct server *s)
 static int on_mknod(struct server *s)
 {
     int dir = take_fid(s)->node;
-    struct name name = take_name(s);
-    mode_t mode = (mode_t)take(s, 4);
-    if (s->is_malformed || S_ISCHR(mode) || S_ISBLK(mode))
+    struct ninep_name name = ninep_take_name(&s->io);
+    mode_t mode = (mode_t)ninep_take(&s->io, 4);
+    if (s->io.is_malformed || S_ISCHR(mode) || S_ISBLK(mode))
         return -EPERM;
     return mknodat(dir, name.text, mode, 0) < 0 ? -errno : put_qid_of(s, dir, name.text);
 }
@@ -639,8 +575,8 @@ static int on_link(struct server *s)
 {
     int dir = take_fid(s)->node;
     struct fd_name link = fd_full_name(take_fid(s)->node);
-    struct name name = take_name(s);
-    if (s->is_malformed)
+    struct ninep_name name = ninep_take_name(&s->io);
+    if (s->io.is_malformed)
         return -EINVAL;
     return outcome(linkat(AT_FDCWD, link.text, dir, name.text, AT_SYMLINK_FOLLOW));
 }
@@ -648,18 +584,18 @@ static int on_link(struct server *s)
 static int on_rename(struct server *s)
 {
     int from_dir = take_fid(s)->node;
-    struct name from = take_name(s);
+    struct ninep_name from = ninep_take_name(&s->io);
     int to_dir = take_fid(s)->node;
-    struct name to = take_name(s);
-    return s->is_malformed ? -EINVAL : outcome(renameat(from_dir, from.text, to_dir, to.text));
+    struct ninep_name to = ninep_take_name(&s->io);
+    return s->io.is_malformed ? -EINVAL : outcome(renameat(from_dir, from.text, to_dir, to.text));
 }
 
 static int on_unlink(struct server *s)
 {
     int dir = take_fid(s)->node;
-    struct name name = take_name(s);
-    int flags = take(s, 4) & WIRE_REMOVEDIR ? AT_REMOVEDIR : 0;
-    return s->is_malformed ? -EINVAL : outcome(unlinkat(dir, name.text, flags));
+    struct ninep_name name = ninep_take_name(&s->io);
+    int flags = ninep_take(&s->io, 4) & WIRE_REMOVEDIR ? AT_REMOVEDIR : 0;
+    return s->io.is_malformed ? -EINVAL : outcome(unlinkat(dir, name.text, flags));
 }
 
 static int on_fsync(struct server *s)
@@ -670,35 +606,35 @@ static int on_fsync(struct server *s)
 static int on_lock(struct server *s)
 {
     struct fid *fid = take_fid(s);
-    struct flock lock = { .l_type = (short)take(s, 1) };
-    take(s, 4);
-    lock.l_start = (off_t)take(s, 8);
-    lock.l_len = (off_t)take(s, 8);
-    uint32_t process = (uint32_t)take(s, 4);
-    if (s->is_malformed || fid->file < 0)
+    struct flock lock = { .l_type = (short)ninep_take(&s->io, 1) };
+    ninep_take(&s->io, 4);
+    lock.l_start = (off_t)ninep_take(&s->io, 8);
+    lock.l_len = (off_t)ninep_take(&s->io, 8);
+    uint32_t process = (uint32_t)ninep_take(&s->io, 4);
+    if (s->io.is_malformed || fid->file < 0)
         return -EBADF;
     int result = locks_set(&s->locks, &fid->site, process, lock);
-    put(s, result == -EAGAIN ? LOCK_BLOCKED : 0, 1);
+    ninep_put(&s->io, result == -EAGAIN ? LOCK_BLOCKED : 0, 1);
     return result == -EAGAIN ? 0 : result;
 }
 
 static int on_getlock(struct server *s)
 {
     const struct fid *fid = take_fid(s);
-    struct flock lock = { .l_type = (short)take(s, 1) };
-    lock.l_start = (off_t)take(s, 8);
-    lock.l_len = (off_t)take(s, 8);
+    struct flock lock = { .l_type = (short)ninep_take(&s->io, 1) };
+    lock.l_start = (off_t)ninep_take(&s->io, 8);
+    lock.l_len = (off_t)ninep_take(&s->io, 8);
     /* The guest asks only if it has no such lock itself, and then names no type. */
     if (lock.l_type == F_UNLCK)
         lock.l_type = F_WRLCK;
-    int result = locks_test(&s->locks, &fid->site, (uint32_t)take(s, 4), &lock);
+    int result = locks_test(&s->locks, &fid->site, (uint32_t)ninep_take(&s->io, 4), &lock);
     if (result < 0)
         return result;
-    put(s, (uint64_t)lock.l_type, 1);
-    put(s, (uint64_t)lock.l_start, 8);
-    put(s, (uint64_t)lock.l_len, 8);
-    put(s, 0, 4);
-    put_text(s, "", 0);
+    ninep_put(&s->io, (uint64_t)lock.l_type, 1);
+    ninep_put(&s->io, (uint64_t)lock.l_start, 8);
+    ninep_put(&s->io, (uint64_t)lock.l_len, 8);
+    ninep_put(&s->io, 0, 4);
+    ninep_put_text(&s->io, "", 0);
     return 0;
 }
 
@@ -715,18 +651,18 @@ static int (*const handlers[UINT8_MAX + 1])(struct server *) = {
 
 static void answer(struct server *s)
 {
-    uint64_t type = take(s, 1), tag = take(s, 2);
-    buf_truncate(&s->reply, 0);
-    put(s, 0, 4);
-    put(s, type + 1, 1);
-    put(s, tag, 2);
+    uint64_t type = ninep_take(&s->io, 1), tag = ninep_take(&s->io, 2);
+    buf_truncate(&s->io.reply, 0);
+    ninep_put(&s->io, 0, 4);
+    ninep_put(&s->io, type + 1, 1);
+    ninep_put(&s->io, tag, 2);
     int result = handlers[type] ? handlers[type](s) : -EOPNOTSUPP;
     if (result < 0) {
-        buf_truncate(&s->reply, HEADER_SIZE);
-        put_at(s, 4, TYPE_ERROR, 1);
-        put(s, (uint64_t)-result, 4);
+        buf_truncate(&s->io.reply, HEADER_SIZE);
+        ninep_put_at(&s->io, 4, TYPE_ERROR, 1);
+        ninep_put(&s->io, (uint64_t)-result, 4);
     }
-    put_at(s, 0, s->reply.len, 4);
+    ninep_put_at(&s->io, 0, s->io.reply.len, 4);
 }
 
 void files_serve(int stream)
@@ -734,20 +670,20 @@ void files_serve(int stream)
     AUTO_MEM uint8_t *request = mem_alloc(MESSAGE_MAX);
     struct server s = { 0 };
     while (stream_read(stream, request, 4)) {
-        s.at = request;
-        s.left = 4;
-        s.is_malformed = false;
-        uint64_t size = take(&s, 4);
+        s.io.at = request;
+        s.io.left = 4;
+        s.io.is_malformed = false;
+        uint64_t size = ninep_take(&s.io, 4);
         if (size < HEADER_SIZE || size > MESSAGE_MAX || !stream_read(stream, request + 4, size - 4))
             break;
-        s.left = size - 4;
+        s.io.left = size - 4;
         answer(&s);
-        if (fd_write_all(stream, s.reply.data, s.reply.len) < 0)
+        if (fd_write_all(stream, s.io.reply.data, s.io.reply.len) < 0)
             break;
     }
     for (size_t i = 0; i < s.fid_count; i++)
         release(&s, &s.fids[i]);
     free(s.locks.holders);
     free(s.fids);
-    buf_free(&s.reply);
+    buf_free(&s.io.reply);
 }
