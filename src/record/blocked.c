@@ -1,27 +1,34 @@
 #include "record/blocked.h"
 
-#define GIT_GUARD(reason) "protected path: " reason, "write", NO_SETTING_LIFTS, .is_built_in = true
+#define GIT_GUARD(why)                                                                             \
+    .reason = "protected path: " why, .operation = "write", .fix = NO_SETTING_LIFTS,               \
+    .is_built_in = true
 
 static const struct wording wordings[CAUSE_END] = {
     [CAUSE_HARD_LINK] = { .fix = "it is a hard link to a file that this rule covers; outside the "
                                  "sandbox, replace one of the two with a copy" },
 
-    [CAUSE_UNGRANTED] = { "outside the writable paths" },
-    [CAUSE_KERNEL_SETTING] = { "kernel settings are read-only" },
-    [CAUSE_UNLISTED_DEVICE] = { "a device that allowWrite does not name" },
-    [CAUSE_UNLISTED_SOCKET] = { "a socket of the host's, not in allowUnixSockets" },
-    [CAUSE_CORDONS_SOCKET] = { "one of cordon's own sockets" },
-    [CAUSE_HOSTS_PROCESS] = { "a process that is not the command's" },
-    [CAUSE_HOSTS_MEMORY] = { "the host's shared memory" },
+    [CAUSE_UNGRANTED] = { .reason = "outside the writable paths" },
+    [CAUSE_KERNEL_SETTING] = { .reason = "kernel settings are read-only" },
+    [CAUSE_UNLISTED_DEVICE] = { .reason = "a device that allowWrite does not name" },
+    [CAUSE_UNLISTED_SOCKET] = { .reason = "a socket of the host's, not in allowUnixSockets" },
+    [CAUSE_CORDONS_SOCKET] = { .reason = "one of cordon's own sockets" },
+    [CAUSE_HOSTS_PROCESS] = { .reason = "a process that is not the command's" },
+    [CAUSE_HOSTS_MEMORY] = { .reason = "the host's shared memory" },
 
-    [CAUSE_HOSTS_TERMINAL] = { "a terminal of the host's", "open" },
-    [CAUSE_SET_ID] = { "a set-id program would lend your rights to anyone on the host", "chmod" },
-    [CAUSE_UNLISTABLE] = { "it cannot be listed, and may hold a protected path", "rename" },
-    [CAUSE_WRITABLE_ROOT] = { "a writable directory cannot itself be removed", "write",
+    [CAUSE_HOSTS_TERMINAL] = { .reason = "a terminal of the host's", .operation = "open" },
+    [CAUSE_SET_ID] = { .reason = "a set-id program would lend your rights to anyone on the host",
+                       .operation = "chmod" },
+    [CAUSE_UNLISTABLE] = { .reason = "it cannot be listed, and may hold a protected path",
+                           .operation = "rename" },
+    [CAUSE_WRITABLE_ROOT] = { .reason = "a writable directory cannot itself be removed",
+                              .operation = "write",
                               .is_built_in = true },
-    [CAUSE_USER_NAMESPACE] = { "a user namespace, as for a sandbox of its own", "unshare",
-                               "start Chromium or Electron with --no-sandbox; for other programs, "
-                               "set cordon.allowUserNamespaces" },
+    [CAUSE_USER_NAMESPACE] = { .reason = "a user namespace, as for a sandbox of its own",
+                               .operation = "unshare",
+                               .fix = "start Chromium or Electron with --no-sandbox; for other "
+                                      "programs, "
+                                      "set cordon.allowUserNamespaces" },
     [CAUSE_GIT_CONTENT] = { GIT_GUARD("") },
     [CAUSE_GIT_UNREADABLE] = { GIT_GUARD("git obeys it, and it cannot be checked: ") },
     [CAUSE_GIT_OUT_OF_SIGHT] = { GIT_GUARD("git obeys it, and a directory above it is shut") },
