@@ -150,7 +150,7 @@ static bool may_move_git_config(const struct file_change *change)
 
 static void note_names(const struct policy *policy, const struct file_change *change)
 {
-    if (!policy->files.shared_tmp || change->kind > REPLACE_FILE)
+    if (!policy->files.shared_tmp || !change_is_to_a_name(change))
         return;
     tmp_names_note(&policy->places, change->at->path.data);
     if (change->kind == MOVE_NAME || change->kind == SWAP_NAMES)
@@ -211,6 +211,7 @@ static int carry_out(const struct call *call, const struct file_change *change,
     return result;
 }
 
+/* Nothing is made or reported. */
 static struct ruling failure(int error)
 {
     return (struct ruling){ .refusal.error = error };

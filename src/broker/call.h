@@ -64,7 +64,7 @@ int call_replace_fd(const struct call *call, int fd, int number, int flags);
 
 /* The answer to "may this be done?". Zero is yes. */
 struct refusal {
-    int error;              /* the negative errno that the command gets */
+    int error;              /* the negative errno that the command gets, or CALL_AGAIN */
     struct blocked blocked; /* what to report, unless its `target` is NULL */
 };
 

@@ -69,3 +69,9 @@ struct file_change {
 };
 
 struct file_changes VEC(struct file_change);
+
+/* If not, it is to a file that is pinned. */
+static inline bool change_is_to_a_name(const struct file_change *change)
+{
+    return change->kind < MAKE_NAMELESS;
+}

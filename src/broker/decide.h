@@ -1,6 +1,6 @@
 /* decide: may this change be made, and what exactly is to be made for it?
  *
- * Deciding looks at the disk, but changes nothing and tells nobody: the answer is data. */
+ * Deciding looks at the disk, but changes no file and tells nobody: the answer is data. */
 #pragma once
 
 #include "broker/change.h"

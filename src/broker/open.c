@@ -26,7 +26,7 @@ struct opening {
     int flags;
     mode_t mode;
     unsigned resolve;  /* enum resolve_flag */
-    bool in_registers; /* the command cannot change `flags` any more */
+    bool is_race_free; /* `flags` is in a register, or Landlock would be safe with any others */
 };
 
 static bool is_tmpfile(int flags)
@@ -34,7 +34,7 @@ static bool is_tmpfile(int flags)
     return (flags & O_TMPFILE) == O_TMPFILE;
 }
 
-static bool changes(int flags)
+static bool asks_to_write(int flags)
 {
     return flags & (O_ACCMODE | O_TRUNC);
 }
@@ -44,7 +44,7 @@ static bool changes(int flags)
 static bool may_continue(const struct opening *how)
 {
     int access = how->flags & O_ACCMODE;
-    return how->in_registers && (access == O_WRONLY || access == O_RDWR);
+    return how->is_race_free && (access == O_WRONLY || access == O_RDWR);
 }
 
 /* A program cannot be executed while anyone has it open for writing, so the broker must let go of
@@ -52,7 +52,7 @@ static bool may_continue(const struct opening *how)
 static int hand_over(const struct call *call, int fd, int flags, mode_t mode)
 {
     AUTO_FD int ours = fd;
-    if (changes(flags) && mode & 0111)
+    if (asks_to_write(flags) && mode & 0111)
         return call_give_fd(call, ours, flags);
     return call_answer_fd(call, ours, flags);
 }
@@ -126,7 +126,7 @@ static int open_to_read(const struct call *call, struct place *place, int flags)
     return open_as_it_is(call, place, flags);
 }
 
-/* Nor does such an open empty a file, so that comes once the caller has its descriptor. */
+/* An open that finds no free descriptor empties no file, so that comes once the caller has one. */
 static int open_then_empty(const struct call *call, struct place *place, int flags)
 {
     struct file_change change = { .kind = OPEN_TO_WRITE, .at = place, .flags = flags & ~O_TRUNC };
@@ -171,7 +171,7 @@ static int open_existing(const struct call *call, struct place *place, const str
         return -ELOOP;
     if (is_tmpfile(flags))
         return create(call, place, how);
-    if (type == S_IFDIR && (changes(flags) || flags & O_CREAT))
+    if (type == S_IFDIR && (asks_to_write(flags) || flags & O_CREAT))
         return -EISDIR;
     if (type == S_IFSOCK)
         return -ENXIO;
@@ -182,7 +182,7 @@ static int open_existing(const struct call *call, struct place *place, const str
         return open_as_it_is(call, place, flags);
     if (type == S_IFCHR || type == S_IFBLK)
         return devices_open(call, place, flags, may_continue(how));
-    if (changes(flags))
+    if (asks_to_write(flags))
         return open_to_write(call, place, flags);
     return open_to_read(call, place, flags);
 }
@@ -213,7 +213,7 @@ static int open_for_command(const struct call *call, const struct opening *how)
     if ((result == 0 || place_has_long_name(&place, result)) && creates && place.slash &&
         !place.dots)
         return -EISDIR;
-    enum access_kind access = changes(flags) || creates ? ACCESS_WRITE : ACCESS_READ;
+    enum access_kind access = asks_to_write(flags) || creates ? ACCESS_WRITE : ACCESS_READ;
     if (result < 0)
         return call_refuse(call, judge_failure(call, &place, access, result));
     if (place.exists && exclusive)
@@ -237,7 +237,7 @@ int on_open(const struct call *call)
                            .path = path,
                            .flags = call->args.flags,
                            .mode = call->args.mode & ALLPERMS,
-                           .in_registers = true };
+                           .is_race_free = true };
     if ((how.flags & O_CREAT && how.flags & O_DIRECTORY) ||
         (is_tmpfile(how.flags) && !(how.flags & O_ACCMODE)))
         return -EINVAL;
@@ -299,7 +299,7 @@ int on_openat2(const struct call *call)
     bool kernel_is_safe = !call_has(call, TRAIT_READS | TRAIT_OPEN_TRUNCATE);
     bool may_be_ungranted = call_has(call, TRAIT_READ_GRANTS) && !(how.flags & O_PATH) &&
                             (how.flags & O_DIRECTORY || call_has(call, TRAIT_STAND_INS));
-    if (kernel_is_safe && !may_be_ungranted && !changes(how.flags) && !(how.flags & O_CREAT))
+    if (kernel_is_safe && !may_be_ungranted && !asks_to_write(how.flags) && !(how.flags & O_CREAT))
         return CALL_CONTINUE;
     /* The broker opens with openat, which has no room for these. Older kernels know none. */
     if (copy.how.flags > UINT32_MAX)
@@ -307,7 +307,7 @@ int on_openat2(const struct call *call)
     /* An O_PATH descriptor cannot be handed over. Callers fall back to openat. */
     if (how.flags & O_PATH)
         return -ENOSYS;
-    how.in_registers = kernel_is_safe;
+    how.is_race_free = kernel_is_safe;
     /* The kernel checks the structure before it looks at the path. */
     if (syscall(SYS_openat2, -1, "", &copy.how, size) < 0 && errno != ENOENT)
         return -errno;

@@ -24,6 +24,7 @@ struct wait {
 /* Returns CALL_ANSWERED, or -EAGAIN if too many calls wait already. */
 int waiter_start(const struct call *call, struct wait wait);
 
-/* A detached thread with a small stack. Returns 0 or a negative errno. */
+/* How init starts any thread: with a small stack, and signals blocked. The first is detached. They
+ * return 0 or a negative errno. */
 int waiter_thread(void *(*start)(void *), void *argument);
 int waiter_thread_joinable(void *(*start)(void *), void *argument, pthread_t *thread);
