@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "broker/git/git_guard.h"
 #include "broker/judge.h"
 
@@ -11,10 +12,6 @@
 #include <fcntl.h>
 #include <linux/posix_acl_xattr.h>
 #include <unistd.h>
-
-enum {
-    DEPTH_MAX = 200
-};
 
 /* New names and removals. */
 
@@ -116,7 +113,7 @@ struct move {
     const struct call *call;
     struct file_changes *changes;
     const char *top;     /* the new path of the whole */
-    struct buf from, to; /* of the entry in hand */
+    struct buf from, to; /* of the entry in hand; `from` is the walk's */
     bool concerns_git;
 };
 
@@ -166,35 +163,37 @@ static struct initials find_initials(const struct move *move)
     return initials;
 }
 
-static struct refusal judge_tree(struct move *move, int dir, const char *name, mode_t type,
-                                 int depth)
+static void take_in_hand(struct move *move, struct walk *walk, size_t top_len)
 {
-    struct refusal refusal = judge_entry(move, dir, name, type);
-    if (refusal.error || !S_ISDIR(type) || !may_hold_guarded(move))
-        return refusal;
-    AUTO_DIR DIR *listing = depth < DEPTH_MAX ? dir_open(dir, name) : NULL;
-    if (!listing)
-        return refusal_for(CAUSE_UNLISTABLE, arena_strdup(move->call->arena, move->from.data),
-                           -EACCES);
+    const char *below = walk_path(walk) + top_len;
+    move->from = walk->path;
+    buf_truncate(&move->to, strlen(move->top));
+    buf_puts(&move->to, below);
+}
 
-    size_t from_len = move->from.len, to_len = move->to.len;
-    const struct initials initials = find_initials(move);
-    for (struct dirent *entry; (entry = dir_next(listing));) {
-        if (entry->d_type == DT_REG && !initials.has[(unsigned char)entry->d_name[0]])
+static struct refusal judge_tree(struct move *move, const struct place *top)
+{
+    struct initials initials[WALK_DEPTH_MAX]; /* of each directory on the way */
+    AUTO_WALK struct walk walk = walk_at(top->dir, top->name, top->path.data);
+    walk.type = top->st.st_mode & S_IFMT;
+    while (walk_next(&walk)) {
+        if (walk.depth > 0 && S_ISREG(walk.type) &&
+            !initials[walk.depth - 1].has[(unsigned char)walk.name[0]])
             continue;
-        struct stat st = { .st_mode = (mode_t)DTTOIF(entry->d_type) };
-        if (entry->d_type == DT_UNKNOWN &&
-            fstatat(dirfd(listing), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0)
-            break;
-        path_push(&move->from, entry->d_name);
-        path_push(&move->to, entry->d_name);
-        refusal = judge_tree(move, dirfd(listing), entry->d_name, st.st_mode, depth + 1);
+        if (walk.depth > 0 && !walk_type(&walk))
+            return (struct refusal){ .error = -errno };
+        take_in_hand(move, &walk, top->path.len);
+        struct refusal refusal = judge_entry(move, walk.dir, walk.name, walk.type);
         if (refusal.error)
             return refusal;
-        buf_truncate(&move->from, from_len);
-        buf_truncate(&move->to, to_len);
+        if (!S_ISDIR(walk.type) || !may_hold_guarded(move))
+            continue;
+        if (walk_enter(&walk) < 0)
+            return refusal_for(CAUSE_UNLISTABLE, arena_strdup(move->call->arena, move->from.data),
+                               -EACCES);
+        initials[walk.depth] = find_initials(move);
     }
-    return (struct refusal){ .error = -errno }; /* 0, unless the listing was cut short */
+    return (struct refusal){ .error = walk.error }; /* 0, unless a listing was cut short */
 }
 
 static struct refusal judge_move(const struct call *call, const struct place *from,
@@ -206,10 +205,8 @@ static struct refusal judge_move(const struct call *call, const struct place *fr
         .top = to->path.data,
         .concerns_git = git_guard_watches_move(call, from, to->path.data),
     };
-    buf_puts(&move.from, from->path.data);
     buf_puts(&move.to, to->path.data);
-    struct refusal refusal = judge_tree(&move, from->dir, from->name, from->st.st_mode, 0);
-    buf_free(&move.from);
+    struct refusal refusal = judge_tree(&move, from);
     buf_free(&move.to);
     return refusal;
 }

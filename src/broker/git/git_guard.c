@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "broker/git/git_checks.h"
 #include "broker/judge.h"
 #include "git/vet.h"
@@ -11,10 +12,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
-
-enum {
-    SEARCH_DEPTH_MAX = 200
-};
 
 static const struct git_answer silent = { .stance = GIT_SILENT }, passes = { .stance = GIT_PASSES };
 
@@ -213,21 +210,23 @@ static struct git_answer on_file_mode(const struct call *call, const struct plac
 }
 
 /* When in doubt, yes. A directory that is shut already holds none. */
-static bool holds_repository(int dir, const char *name, int depth)
+static bool holds_repository(int dir)
 {
-    if (faccessat(dir, name, X_OK, 0) < 0)
-        return errno != EACCES;
-    if (depth == SEARCH_DEPTH_MAX)
-        return true;
-    AUTO_DIR DIR *listing = dir_open(dir, name);
-    if (!listing)
-        return errno != ENOTDIR && errno != ELOOP;
-    for (struct dirent *entry; (entry = dir_next(listing));)
-        if (strcasecmp(entry->d_name, ".git") == 0 ||
-            ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
-             holds_repository(dirfd(listing), entry->d_name, depth + 1)))
+    AUTO_WALK struct walk walk = walk_at(dir, ".", ".");
+    while (walk_next(&walk)) {
+        if (strcasecmp(walk.name, ".git") == 0)
             return true;
-    return errno != 0;
+        if (walk.type && !S_ISDIR(walk.type))
+            continue;
+        int result = sys_result(faccessat(walk.dir, walk.name, X_OK, 0));
+        if (result == -EACCES)
+            continue;
+        if (result == 0)
+            result = walk_enter(&walk);
+        if (result < 0 && result != -ENOTDIR)
+            return true;
+    }
+    return walk.error != 0;
 }
 
 static bool holds_control_files(const struct call *call, const char *path)
@@ -253,7 +252,7 @@ static struct git_answer on_dir_mode(const struct call *call, const struct place
     if (holds_control_files(call, path))
         return refuse(call, CAUSE_GIT_SHUTS_CONTROL_FILES, path, NULL);
     if (!(mode & S_IXUSR) && git_paths_guarded(call_policy(call), path) &&
-        holds_repository(place->object, ".", 0))
+        holds_repository(place->object))
         return refuse(call, CAUSE_GIT_SHUTS_REPOSITORY, path, NULL);
     return silent;
 }

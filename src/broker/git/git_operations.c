@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "broker/ask/parking.h"
 #include "broker/git/originals.h"
 #include "broker/git/rewrites.h"
@@ -34,7 +35,6 @@ enum {
     ARGUMENTS_MAX = 1 << 22,
     SHOWN_MAX = 500,
     NESTING_MAX = 32,
-    DEPTH_MAX = 200,
 };
 
 /* One git, with the gits that it starts. */
@@ -273,17 +273,16 @@ static struct ruling review_git(const struct call *call, struct operation *opera
 
 /* `git worktree remove`, whose `.git` and protected names could not be put back. */
 
-static struct refusal judge_removal(const struct call *call, struct buf *path, int depth)
+static struct refusal judge_removal(const struct call *call, const char *top)
 {
-    AUTO_DIR DIR *listing = depth < DEPTH_MAX ? dir_open(AT_FDCWD, path->data) : NULL;
-    struct place place = { .dir = AT_FDCWD, .object = -1, .name = path->data, .path = *path };
-    struct file_change removal = { REMOVE_NAME, &place, .flags = listing ? AT_REMOVEDIR : 0 };
-    struct refusal refusal = decide(call, &removal).refusal;
-    size_t len = path->len;
-    for (struct dirent *entry; !refusal.error && listing && (entry = dir_next(listing));) {
-        path_push(path, entry->d_name);
-        refusal = judge_removal(call, path, depth + 1);
-        buf_truncate(path, len);
+    struct refusal refusal = ALLOWED;
+    AUTO_WALK struct walk walk = walk_at(AT_FDCWD, top, top);
+    while (!refusal.error && walk_next(&walk)) {
+        struct place place = { .dir = AT_FDCWD, .object = -1, .name = walk_path(&walk) };
+        place.path = walk.path;
+        int flags = walk_enter(&walk) == 0 ? AT_REMOVEDIR : 0;
+        refusal =
+            decide(call, &(struct file_change){ REMOVE_NAME, &place, .flags = flags }).refusal;
     }
     return refusal;
 }
@@ -314,9 +313,7 @@ static bool stops_worktree_removal(const struct call *call, const struct file_ch
     while (path[1] && git_pointer_checkout(NULL, path, strlen(path)) != CHECKOUT_LINKED)
         path = path_parent(call->arena, path);
 
-    AUTO_BUF struct buf top = { 0 };
-    buf_puts(&top, path);
-    struct refusal refusal = path[1] ? judge_removal(call, &top, 0) : ALLOWED;
+    struct refusal refusal = path[1] ? judge_removal(call, path) : ALLOWED;
     if (path[1] && !refusal.error)
         refusal = try_top(call, path, perform);
     struct operation *operation = refusal.blocked.target ? begin(call, git) : NULL;
