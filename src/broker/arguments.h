@@ -15,10 +15,11 @@
     _(int, flags) _(mode_t, mode) _(uid_t, user) _(gid_t, group) _(uint32_t, device)               \
     _(uint64_t, text)                    /* a link's target, or an attribute's name */             \
     _(uint64_t, data) _(uint64_t, size)  /* any other memory, and a size or a length */            \
-    _(uint32_t, kind)                    /* an ioctl's request, XATTR_*, or a handler's enum */    \
+    _(int, xattr_flags) _(uint32_t, request) /* the second is an ioctl's */                        \
+    _(int, time_format)                  /* an enum time_format */                                 \
     _(int, domain) _(int, type) _(int, protocol) _(int, backlog)                                   \
     _(pid_t, pid) _(int, signal)                                                                   \
-    _(int, id)                           /* of a System V object, or its key */
+    _(int, kind) _(int, id)              /* an enum sysv_kind; the object's id, or its key */
 /* clang-format on */
 
 struct arguments {

@@ -160,9 +160,9 @@ static int read_times(const struct call *call, struct timespec times[2])
     times[0] = times[1] = (struct timespec){ .tv_nsec = UTIME_NOW };
     if (!call->args.data)
         return 0;
-    if (call->args.kind == TIME_SECONDS)
+    if (call->args.time_format == TIME_SECONDS)
         return read_seconds(call, times);
-    if (call->args.kind == TIME_MICROSECONDS)
+    if (call->args.time_format == TIME_MICROSECONDS)
         return read_microseconds(call, times);
     return call_read(call, call->args.data, times, 2 * sizeof *times);
 }
@@ -207,7 +207,7 @@ int on_setxattr(const struct call *call)
     struct file_change change = { .kind = SET_XATTR,
                                   .xattr = name,
                                   .bytes = { .data = value, .len = size },
-                                  .flags = (int)call->args.kind };
+                                  .flags = call->args.xattr_flags };
     return change_file(call, change);
 }
 
@@ -222,8 +222,8 @@ int on_removexattr(const struct call *call)
 
 int on_set_flags(const struct call *call)
 {
-    struct file_change change = { .kind = SET_FLAGS, .inode_flags.request = call->args.kind };
-    size_t size = call->args.kind == FS_IOC_SETFLAGS ? sizeof(int) : sizeof(struct fsxattr);
+    struct file_change change = { .kind = SET_FLAGS, .inode_flags.request = call->args.request };
+    size_t size = call->args.request == FS_IOC_SETFLAGS ? sizeof(int) : sizeof(struct fsxattr);
     int result = call_read(call, call->args.data, &change.inode_flags.argument, size);
     if (result < 0)
         return result;

@@ -24,6 +24,7 @@ enum {
 #define ALWAYS(number) { .nr = (number) }
 #define WITH(number, traits) { .nr = (number), .with = (traits) }
 #define IF(number, traits, ...) { (number), (traits), 0, { __VA_ARGS__ } }
+#define UNLESS(number, traits, ...) { (number), 0, (traits), { __VA_ARGS__ } }
 #define PATH .fd = CWD, .path = A(0)
 #define AT_PATH .fd = A(0), .path = A(1)
 #define FD .fd = A(0), .has_no_path = true
@@ -33,6 +34,7 @@ enum {
 #define AIMED(number, traits) { IF(number, traits, ARG_IS_NOT(0, 0)), on_aim_at_process, { .pid = A(0) } }
 #define SYSV(number, handler, ...) { WITH(number, TRAIT_HOST_VIEW), handler, { __VA_ARGS__ } }
 
+/* A row is which calls, in runs with which traits; their handler; and where its arguments are. */
 static const struct trap traps[] = {
     { IF(SYS_openat, 0, ARG_HAS_ANY(2, CHANGES), ARG_HAS_NONE(2, O_PATH)), on_open, OPENAT },
     { IF(SYS_openat, TRAIT_READS, ARG_HAS_NONE(2, O_PATH)), on_open, OPENAT },
@@ -48,7 +50,7 @@ static const struct trap traps[] = {
     { WITH(SYS_execve, TRAIT_READS), on_exec, { PATH } },
     { WITH(SYS_execveat, TRAIT_READS), on_exec, { AT_PATH, .flags = A(4) } },
 
-    { IF(SYS_close, 0, { 0, true, ~(GIT_DRAFT_NUMBERS - 1U), GIT_DRAFT_NUMBER }), on_close, { .fd = A(0) } },
+    { IF(SYS_close, 0, ARG_IS_AMONG(0, GIT_DRAFT_NUMBER, GIT_DRAFT_NUMBERS)), on_close, { .fd = A(0) } },
     { IF(SYS_flock, 0, ARG_HAS_NONE(1, LOCK_UN)), on_lock, { 0 } },
     { IF(SYS_fcntl, 0, ARG_IS(1, F_OFD_SETLK)), on_lock, { 0 } },
     { IF(SYS_fcntl, 0, ARG_IS(1, F_OFD_SETLKW)), on_lock, { 0 } },
@@ -68,16 +70,16 @@ static const struct trap traps[] = {
     { ALWAYS(NR_FCHMODAT2), on_chmod, { AT_PATH, .flags = A(3), .mode = A(2) } },
     { ALWAYS(SYS_fchown), on_chown, { FD, .user = A(1), .group = A(2) } },
     { ALWAYS(SYS_fchownat), on_chown, { AT_PATH, .flags = A(4), .user = A(2), .group = A(3) } },
-    { ALWAYS(SYS_utimensat), on_utimes, { AT_PATH, .flags = A(3), .data = A(2), .kind = TIME_NANOSECONDS } },
+    { ALWAYS(SYS_utimensat), on_utimes, { AT_PATH, .flags = A(3), .data = A(2), .time_format = TIME_NANOSECONDS } },
     { ALWAYS(SYS_truncate), on_truncate, { PATH, .size = A(1) } },
-    { ALWAYS(SYS_setxattr), on_setxattr, { PATH, .text = A(1), .data = A(2), .size = A(3), .kind = A(4) } },
-    { ALWAYS(SYS_lsetxattr), on_setxattr, { PATH, .flags = NOFOLLOW, .text = A(1), .data = A(2), .size = A(3), .kind = A(4) } },
-    { ALWAYS(SYS_fsetxattr), on_setxattr, { FD, .text = A(1), .data = A(2), .size = A(3), .kind = A(4) } },
+    { ALWAYS(SYS_setxattr), on_setxattr, { PATH, .text = A(1), .data = A(2), .size = A(3), .xattr_flags = A(4) } },
+    { ALWAYS(SYS_lsetxattr), on_setxattr, { PATH, .flags = NOFOLLOW, .text = A(1), .data = A(2), .size = A(3), .xattr_flags = A(4) } },
+    { ALWAYS(SYS_fsetxattr), on_setxattr, { FD, .text = A(1), .data = A(2), .size = A(3), .xattr_flags = A(4) } },
     { ALWAYS(SYS_removexattr), on_removexattr, { PATH, .text = A(1) } },
     { ALWAYS(SYS_lremovexattr), on_removexattr, { PATH, .flags = NOFOLLOW, .text = A(1) } },
     { ALWAYS(SYS_fremovexattr), on_removexattr, { FD, .text = A(1) } },
-    { IF(SYS_ioctl, 0, ARG_IS(1, FS_IOC_SETFLAGS)), on_set_flags, { FD, .kind = A(1), .data = A(2) } },
-    { IF(SYS_ioctl, 0, ARG_IS(1, FS_IOC_FSSETXATTR)), on_set_flags, { FD, .kind = A(1), .data = A(2) } },
+    { IF(SYS_ioctl, 0, ARG_IS(1, FS_IOC_SETFLAGS)), on_set_flags, { FD, .request = A(1), .data = A(2) } },
+    { IF(SYS_ioctl, 0, ARG_IS(1, FS_IOC_FSSETXATTR)), on_set_flags, { FD, .request = A(1), .data = A(2) } },
 
 #ifdef SYS_open /* the older forms, which arm64 never had */
     { IF(SYS_open, 0, ARG_HAS_ANY(1, CHANGES), ARG_HAS_NONE(1, O_PATH)), on_open, OPEN },
@@ -95,9 +97,9 @@ static const struct trap traps[] = {
     { ALWAYS(SYS_chmod), on_chmod, { PATH, .mode = A(1) } },
     { ALWAYS(SYS_chown), on_chown, { PATH, .user = A(1), .group = A(2) } },
     { ALWAYS(SYS_lchown), on_chown, { PATH, .flags = NOFOLLOW, .user = A(1), .group = A(2) } },
-    { ALWAYS(SYS_utime), on_utimes, { PATH, .data = A(1), .kind = TIME_SECONDS } },
-    { ALWAYS(SYS_utimes), on_utimes, { PATH, .data = A(1), .kind = TIME_MICROSECONDS } },
-    { ALWAYS(SYS_futimesat), on_utimes, { AT_PATH, .data = A(2), .kind = TIME_MICROSECONDS } },
+    { ALWAYS(SYS_utime), on_utimes, { PATH, .data = A(1), .time_format = TIME_SECONDS } },
+    { ALWAYS(SYS_utimes), on_utimes, { PATH, .data = A(1), .time_format = TIME_MICROSECONDS } },
+    { ALWAYS(SYS_futimesat), on_utimes, { AT_PATH, .data = A(2), .time_format = TIME_MICROSECONDS } },
     { WITH(SYS_readlink, TRAIT_OLD_SOCKETS), on_read_link, { .path = A(0), .data = A(1), .size = A(2) } },
     { WITH(SYS_stat, TRAIT_OLD_SOCKETS), on_stat, { .path = A(0), .data = A(1) } },
 #endif
@@ -117,10 +119,10 @@ static const struct trap traps[] = {
     { IF(SYS_socket, TRAIT_HOST_VIEW, ARG_IS(0, AF_INET6), ARG_SOCKET_TYPE(1, SOCK_DGRAM)), on_socket, SOCKET },
     { WITH(SYS_socket, TRAIT_NO_GETFD), on_socket, SOCKET },
 
-    { IF(SYS_kill, 0, ARG_IS(1, 0), ARG_IS_NOT(0, 0), ARG_HAS_NONE(0, 1U << 31)), on_probe_process, { .pid = A(0) } },
+    { IF(SYS_kill, 0, ARG_IS(1, 0), ARG_IS_NOT(0, 0), ARG_IS_NOT_NEGATIVE(0)), on_probe_process, { .pid = A(0) } },
     { IF(SYS_kill, TRAIT_SESSION | TRAIT_HOST_PROCESSES, ARG_IS_NOT(0, 0)), on_kill_in_session, { .pid = A(0), .signal = A(1) } },
-    { { SYS_clone, 0, TRAIT_USER_NAMESPACES, { ARG_HAS_ANY(0, CLONE_NEWUSER) } }, on_user_namespace, { 0 } },
-    { { SYS_unshare, 0, TRAIT_USER_NAMESPACES, { ARG_HAS_ANY(0, CLONE_NEWUSER) } }, on_user_namespace, { 0 } },
+    { UNLESS(SYS_clone, TRAIT_USER_NAMESPACES, ARG_HAS_ANY(0, CLONE_NEWUSER)), on_user_namespace, { 0 } },
+    { UNLESS(SYS_unshare, TRAIT_USER_NAMESPACES, ARG_HAS_ANY(0, CLONE_NEWUSER)), on_user_namespace, { 0 } },
 
     AIMED(SYS_kill, TRAIT_OPEN_SIGNALS),
     AIMED(SYS_tkill, TRAIT_OPEN_SIGNALS),

@@ -19,6 +19,9 @@ struct arg_test {
 #define ARG_IS_NOT(arg, value) { arg, false, UINT32_MAX, (uint32_t)(value) }
 #define ARG_HAS_ANY(arg, bits) { arg, false, bits, 0 }
 #define ARG_HAS_NONE(arg, bits) { arg, true, bits, 0 }
+#define ARG_IS_NOT_NEGATIVE(arg) ARG_HAS_NONE(arg, 1U << 31)
+/* `count` is a power of two, and `first` a multiple of it. */
+#define ARG_IS_AMONG(arg, first, count) { arg, true, ~((count) - 1U), first }
 #define ARG_SOCKET_TYPE(arg, type) { arg, true, 0xf, type }
 /* clang-format on */
 
@@ -35,7 +38,7 @@ struct syscall_match {
 
 static inline bool syscall_match_applies(const struct syscall_match *match, unsigned traits)
 {
-    return (traits & match->with) == match->with && !(traits & match->without);
+    return traits_fit(traits, match->with, match->without);
 }
 
 /* NULL past the last one. */
