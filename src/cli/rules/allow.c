@@ -168,6 +168,11 @@ static int add(const struct job *job, struct err *err)
     const struct kind *kind = job->kind;
     if (is_about_hosts(kind))
         return add_hosts(job, err);
+    if (text_is(kind->name, "command") && job->values.len > 1 &&
+        !strpbrk(job->values.items[0], " *"))
+        return err_set(err, EINVAL,
+                       "nothing changed: each word would be a pattern of its own. Put the whole "
+                       "command in quotes, as in 'git push *'");
     struct edits edits = { 0 };
     vec_each (value, &job->values) {
         if (check_rule(job, *value, err) < 0)

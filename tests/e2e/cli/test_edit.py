@@ -89,6 +89,7 @@ def test_admin_lock_sends_the_change_to_the_user_file(w):
     ({}, "allow domain https://a.test/x", "https://a.test/x"),
     ({}, "allow --scope project write /srv/a", "not trusted"),
     ({}, "allow rule Make", "no use of it"),
+    ({}, "deny command git push", "in quotes"),
     ({}, "allow everything now", "usage"),
 ])
 def test_change_that_would_not_work_is_refused_with_its_cause(w, managed, change, cause):
