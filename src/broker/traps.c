@@ -30,6 +30,7 @@ enum {
 #define FD .fd = A(0), .has_no_path = true
 #define OPEN { PATH, .flags = A(1), .mode = A(2) }
 #define OPENAT { AT_PATH, .flags = A(2), .mode = A(3) }
+#define AS_TAR { 2, true, O_NOCTTY | O_CLOEXEC, O_NOCTTY | O_CLOEXEC }
 #define SOCKET { .domain = A(0), .type = A(1), .protocol = A(2) }
 #define AIMED(number, traits) { IF(number, traits, ARG_IS_NOT(0, 0)), on_aim_at_process, { .pid = A(0) } }
 #define SYSV(number, handler, ...) { WITH(number, TRAIT_HOST_VIEW), handler, { __VA_ARGS__ } }
@@ -42,8 +43,10 @@ static const struct trap traps[] = {
     /* All but the opens with which grep -r and its like walk a tree, which Landlock alone answers. */
     { IF(SYS_openat, TRAIT_READ_GRANTS | TRAIT_STAND_INS, ARG_HAS_NONE(2, O_PATH | O_NOCTTY)), on_open_near_stand_ins, OPENAT },
     { IF(SYS_openat, TRAIT_READ_GRANTS | TRAIT_STAND_INS, ARG_HAS_NONE(2, O_PATH), ARG_IS(0, CWD)), on_open_near_stand_ins, OPENAT },
-    /* grep and tar open an operand in this way, and only then find that it is a directory. */
+    { IF(SYS_openat, TRAIT_READ_GRANTS | TRAIT_STAND_INS, ARG_HAS_NONE(2, O_PATH), AS_TAR), on_open_near_stand_ins, OPENAT },
+    /* grep opens an operand in this way, and tar anything, without saying that it is a directory. */
     { IF(SYS_openat, TRAIT_READ_GRANTS, ARG_HAS_ANY(2, O_NOCTTY), ARG_HAS_NONE(2, O_PATH), ARG_IS(0, CWD)), on_open_directory, OPENAT },
+    { IF(SYS_openat, TRAIT_READ_GRANTS, ARG_HAS_NONE(2, O_PATH), AS_TAR), on_open_directory, OPENAT },
     { IF(SYS_fstat, TRAIT_STAND_INS, ARG_IS(0, STAND_IN_FD)), on_stat_stand_in, { .data = A(1) } },
     { IF(SYS_newfstatat, TRAIT_STAND_INS, ARG_IS(0, STAND_IN_FD), ARG_HAS_ANY(3, AT_EMPTY_PATH)), on_stat_stand_in, { .path = A(1), .data = A(2) } },
     { ALWAYS(SYS_openat2), on_openat2, { AT_PATH, .data = A(2), .size = A(3) } },

@@ -80,6 +80,16 @@ def test_a_stand_in_is_read_and_copied_like_any_file(w):
     assert "marker" not in w.run("grep -r . ~/dotfiles; tar c ~/dotfiles | cat -v").stdout
 
 
+@pytest.mark.parametrize("npmrc", ["", NPMRC % "marker"])
+def test_tar_walks_through_a_directory_that_holds_a_store(w, npmrc):
+    w.write("~/.npmrc", npmrc)
+    w.write("~/.config/tool/settings", "plain\n")
+    w.write("~/.config/private/key", "marker\n")
+    w.sandbox(filesystem={"denyRead": ["~/.config/private"]})
+    packed = w.run("tar -C ~ -c .config .npmrc | tar -xO").stdout
+    assert packed == "plain\n" + npmrc.replace("marker", "")
+
+
 @pytest.mark.any_tier
 def test_a_stand_in_leaves_other_reads_to_the_kernel(w):
     def has_slow_reads():
