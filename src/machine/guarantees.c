@@ -32,8 +32,8 @@ static const char *git_config(const struct confinement *c)
 static const char *whole_git(const struct confinement *c)
 {
     return has(c, TRAIT_BROKER) ? NULL
-                                : "it is refused before it starts, but only if git is found by the "
-                                  "command's PATH";
+                                : "it is refused before it starts, unless it names a git other "
+                                  "than /usr/bin/git by its path";
 }
 
 static const char *pid_files(const struct confinement *c)

@@ -103,7 +103,7 @@ static void add_match(void *context, const struct path_rule *rule, const char *p
 /* Nothing can remove a root, and git's guard refuses to empty one. */
 static bool may_be_removed_by_git(const struct plan *plan, const char *path)
 {
-    return plan_mentions(plan, "worktree") && !text_is(path, plan->policy.places.project) &&
+    return !text_is(path, plan->policy.places.project) &&
            git_pointer_checkout(NULL, path, strlen(path)) == CHECKOUT_LINKED;
 }
 

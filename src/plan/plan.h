@@ -15,6 +15,7 @@ enum mount_kind {
     MOUNT_WAY,       /* an empty directory inside a hidden one */
     MOUNT_LINK,      /* a symlink inside a hidden directory; `text` is its target */
     MOUNT_STAND_IN,  /* covered by a read-only file that holds `text` */
+    MOUNT_OTHER,     /* covered by the file that `text` names */
     MOUNT_READ_ONLY, /* a read-only mount of itself */
     MOUNT_PIN,       /* made a mount point, so that it cannot be moved */
 };

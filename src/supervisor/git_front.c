@@ -1,17 +1,22 @@
 #include "supervisor/git_front.h"
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/files.h"
 #include "policy/names.h"
 #include "supervisor/helper.h"
 
 #include <ctype.h>
+#include <elf.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 enum {
     PATTERNS_MAX = 100000 /* bytes; the kernel takes 128 KiB in one variable */
 };
 
+#define SYSTEMS_GIT "/usr/bin/git"
 #define AND_BELOW "?(/*)"
 
 /* The patterns are Bash's, with extglob, in which `*` also passes a slash. */
@@ -65,6 +70,37 @@ static void add_checkouts(struct buf *out, const struct plan *plan)
     buf_puts(out, ")" AND_BELOW);
 }
 
+/* Not a link or a script, which an outer sandbox's front would be. */
+static bool is_program(const char *path)
+{
+    char magic[SELFMAG];
+    AUTO_FD int file = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    return read(file, magic, sizeof magic) == sizeof magic && !memcmp(magic, ELFMAG, sizeof magic);
+}
+
+/* The program itself then shows at real/git. Other gits are not moved, since they may find their
+ * libraries by where they lie. */
+static void cover_systems_git(struct plan *plan, const char *dir, const char *patterns)
+{
+    const char *real = path_join(plan->arena, dir, "real/git");
+    if (!is_program(SYSTEMS_GIT) || access(real, F_OK) < 0 ||
+        policy_decide_read(&plan->policy, SYSTEMS_GIT).verdict != VERDICT_ALLOW ||
+        policy_decide_read(&plan->policy, real).verdict != VERDICT_ALLOW)
+        return;
+    AUTO_BUF struct buf script = { 0 };
+    buf_puts(&script, "#!/bin/bash -p\nCORDON_DENIED=");
+    text_shell_quote(&script, patterns);
+    buf_puts(&script, "\n. ");
+    text_shell_quote(&script, path_join(plan->arena, dir, "git"));
+    vec_push(plan->arena, &plan->mounts,
+             { .kind = MOUNT_OTHER, .path = real, .within = -1, .text = SYSTEMS_GIT });
+    vec_push(plan->arena, &plan->mounts,
+             { .kind = MOUNT_STAND_IN,
+               .path = SYSTEMS_GIT,
+               .within = -1,
+               .text = arena_strdup(plan->arena, script.data) });
+}
+
 void git_front_add(struct plan *plan)
 {
     AUTO_BUF struct buf found = { 0 };
@@ -75,14 +111,16 @@ void git_front_add(struct plan *plan)
         return;
     const char *dir = path_resolve(plan->arena, "/", found.data, NULL);
     AUTO_BUF struct buf denied = { 0 };
-    buf_puts(&denied, "CORDON_DENIED=@(");
+    buf_puts(&denied, "@(");
     add_rules(&denied, plan, &plan->policy.files.deny_write);
     add_rules(&denied, plan, &plan->redirects->rules);
     add_checkouts(&denied, plan);
     buf_putc(&denied, ')');
 
+    cover_systems_git(plan, dir, denied.data);
+
     struct strings env = { 0 };
-    vec_push(plan->arena, &env, arena_strdup(plan->arena, denied.data));
+    vec_push(plan->arena, &env, arena_printf(plan->arena, "CORDON_DENIED=%s", denied.data));
     vec_each (variable, &plan->env) {
         const char *search = *variable ? text_after(*variable, "PATH=") : NULL;
         if (search)

@@ -67,6 +67,21 @@ def test_a_patch_is_applied_whole_or_not_at_all_however_it_comes(repo, line):
     assert repo.read("a") == "2\n"
 
 
+@pytest.mark.parametrize("git", ["/usr/bin/git", "env -i HOME=$HOME /bin/git", "PATH=/usr/bin git"])
+def test_git_is_whole_however_it_is_found(repo, git):
+    repo.host("git switch -qc x; touch .envrc; git add .; git commit -qm x; git switch -q main")
+    for branch in ("up", "x"):
+        check_taken_back(repo, f"{git} checkout {branch}")
+    repo.ok(f"{git} checkout plain && /usr/bin/git-upload-pack --advertise-refs .")
+    assert repo.read("a") == "2\n"
+
+
+def test_the_git_of_a_commit_hook_is_whole(repo):
+    repo.write(".git/hooks/pre-commit", "#!/bin/sh\ngit checkout up -- .", 0o755)
+    repo.refused("git commit --allow-empty -m m", by="was refused|was taken back")
+    assert repo.host("git status -s") == ""
+
+
 def test_what_git_starts_gets_the_callers_variables(repo):
     assert repo.ok("line=1 here=2 verb=3 git -c alias.e='!echo $line $here $verb' e") == "1 2 3\n"
 
@@ -157,14 +172,14 @@ def test_a_worktree_is_removed_whole_or_not_at_all(repo, tree):
     assert not repo.exists(tree) and len(repo.host("git worktree list").splitlines()) == 1
 
 
-def test_a_worktree_that_is_a_writable_root_is_not_emptied(repo):
+def test_a_granted_worktree_can_be_removed_but_the_project_is_not_emptied(repo):
     repo.host("git worktree add -q /srv/a up")
     repo.sandbox(filesystem={"allowWrite": ["/srv/a"]})
     repo.write("script", "git worktree remove /srv/a")
-    check_taken_back(repo, "sh script")
+    check_taken_back(repo, "git -C ~/proj worktree remove /srv/a", cwd="/srv/a")
     assert repo.host("git -C /srv/a status -s") == ""
     if "whole-git" not in repo.lost:
-        repo.ok("git worktree remove /srv/a")
+        repo.ok("sh script")
         assert not repo.exists("/srv/a")
 
 
