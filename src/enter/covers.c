@@ -69,6 +69,8 @@ int covers_apply(const struct plan *plan, struct err *err)
             result = cover(plan, shelf, &steps[i], err);
         if (steps[i].kind == MOUNT_REOPEN)
             result = mount_attach(copies[i], steps[i].path, err);
+        if (steps[i].kind == MOUNT_OTHER)
+            result = mount_attach(mount_clone(AT_FDCWD, steps[i].text, err), steps[i].path, err);
         if (has_failed(result))
             return result;
     }

@@ -57,7 +57,8 @@ static int prepare(const struct plan *plan, int shelf, const struct mount_step *
         return is_blank(plan, step) ? 0
                                     : mount_make_point(shelf, name, step->is_dir, PASSABLE, err);
     case MOUNT_STAND_IN:
-        errno = -file_replace(shelf, name, 0400, step->text, strlen(step->text));
+        errno = -file_replace(shelf, name, text_after(step->text, "#!") ? 0500 : 0400, step->text,
+                              strlen(step->text));
         if (errno)
             return err_sys(err, "write the stand-in for %s", step->path);
         return step->within < 0 ? 0 : prepare_inside(plan, shelf, step, err);
