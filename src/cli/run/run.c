@@ -43,7 +43,7 @@ static int turn_inner_sandbox_off(const struct settings *settings, struct string
             "start inside cordon's. Run `cordon hook install claude` and start the agent "
             "by itself, or have your administrator remove the key",
             on->origin.file);
-    if (!text_is(argv->items[0], "claude") && !text_ends(argv->items[0], "/claude"))
+    if (!argv->items || !text_is(path_leaf(argv->items[0]), "claude"))
         return 0;
     /* A later flag of the user's replaces this one. */
     struct strings words = { 0 };
