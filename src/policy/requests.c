@@ -240,7 +240,7 @@ struct request_ruling policy_decide_request(struct arena *arena, const struct po
     if (fault)
         return (struct request_ruling){
             .decision = { VERDICT_DENY, NULL, arena_printf(arena, "an ambiguous path: %s", fault),
-                          false },
+                          .liftable = false },
             .is_ambiguous = true,
         };
     vec_each (rule, &policy->net.requests)
