@@ -81,3 +81,8 @@ bool strings_have(const struct strings *list, const char *text)
             return true;
     return false;
 }
+
+int strings_order(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}

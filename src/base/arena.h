@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdlib.h>
 
 /* Zero is an empty arena. */
 struct arena {
@@ -33,6 +34,8 @@ void arena_free(struct arena *arena);
 struct strings VEC(const char *);
 
 bool strings_have(const struct strings *list, const char *text);
+/* For sorting and searching strings. */
+int strings_order(const void *left, const void *right);
 
 void *arena_grow(struct arena *arena, const void *items, size_t len, size_t *cap,
                  size_t size) NEVER_NULL;
@@ -44,6 +47,10 @@ void *arena_grow(struct arena *arena, const void *items, size_t len, size_t *cap
         vec_->items = arena_grow(arena, vec_->items, vec_->len, &vec_->cap, sizeof item_);         \
         __builtin_memcpy((void *)&vec_->items[vec_->len++], &item_, sizeof item_);                 \
     } while (0)
+
+#define vec_sort(vec, order)                                                                       \
+    ((vec)->len ? qsort((vec)->items, (vec)->len, sizeof(__typeof__(*(vec)->items)), order)        \
+                : (void)0)
 
 /* `item` is a pointer to each element in turn. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator. */

@@ -1,4 +1,4 @@
-/* clock: time for deadlines. It never goes back. */
+/* clock: time for deadlines, which never goes back, and the calendar's. */
 #pragma once
 
 #include <stdint.h>
@@ -9,6 +9,14 @@ static inline int64_t clock_ms(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Nanoseconds since 1970. */
+static inline int64_t clock_real_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 /* Shortens a timeout for poll, where -1 is none, so that it ends by `due`. */

@@ -74,6 +74,11 @@ void fd_release_streams(int count)
         dup2(null, stream);
 }
 
+int dir_pin(int dir, const char *path)
+{
+    return fd_open_resolve(dir, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+}
+
 DIR *dir_open(int dir, const char *path)
 {
     AUTO_FD int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

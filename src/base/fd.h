@@ -41,6 +41,8 @@ bool fd_same_file(int one, int other);
 
 /* openat2 with RESOLVE_* flags and O_CLOEXEC. Returns the descriptor or a negative errno. */
 int fd_open_resolve(int dir, const char *path, int flags, unsigned resolve);
+/* The same for a directory to act in, with no link anywhere on the way. */
+int dir_pin(int dir, const char *path);
 
 /* Closes every descriptor above the standard streams but `keep`, where -1 is ignored. */
 int fd_close_others(const int *keep, size_t count);

@@ -259,8 +259,7 @@ static int by_path(const void *left, const void *right)
 
 void paths_sort(struct strings *paths)
 {
-    if (paths->len > 0)
-        qsort(paths->items, paths->len, sizeof *paths->items, by_path);
+    vec_sort(paths, by_path);
 }
 
 const char *path_show(struct arena *arena, const char *path, const char *project, const char *home)

@@ -174,3 +174,13 @@ int tree_remove(int dir, const char *name)
                               : remove_or_enter(&walk);
     return result;
 }
+
+void tree_remove_older(int dir, const char *name, time_t before)
+{
+    AUTO_WALK struct walk walk = walk_at(dir, name, name);
+    while (walk_next(&walk))
+        if (walk.depth == 0)
+            walk_enter(&walk);
+        else if (walk_stat(&walk) && walk.st.st_mtime < before)
+            tree_remove(walk.dir, walk.name);
+}

@@ -60,3 +60,5 @@ mode_t walk_type(struct walk *walk);
 /* Removes all that it can of what is there, read-only directories too. Returns 0, also if nothing
  * was there, or a negative errno. */
 int tree_remove(int dir, const char *name);
+/* The same for each entry of the directory that was last changed before then. */
+void tree_remove_older(int dir, const char *name, time_t before);

@@ -35,14 +35,6 @@ struct guest {
     int keeper; /* if this run started the machine: a pipe on which its failure comes; or -1 */
 };
 
-static bool concerns(const struct path_rules *rules, const char *dir)
-{
-    vec_each (rule, rules)
-        if (path_rule_match(rule, dir, false) >= 0 || path_rule_reaches_below(rule, dir, false))
-            return true;
-    return false;
-}
-
 /* Programs start many times faster from the guest's cache, which only the machine can fill. It
  * knows nothing of a line's rules, so it serves /usr only where those have nothing to say. */
 static void choose_usr(struct guest *guest)
@@ -53,9 +45,9 @@ static void choose_usr(struct guest *guest)
     const char *usr = path_join(guest->arena, root ? root : "/", "usr");
     struct stat st;
     guest->terms.shares_usr = lstat(usr, &st) == 0 && S_ISDIR(st.st_mode) && !files->disabled &&
-                              !concerns(&files->deny_read, "/usr") &&
-                              !concerns(&files->allow_write, "/usr") &&
-                              !(root && concerns(&files->allow_read, "/usr"));
+                              !path_rules_concern(&files->deny_read, "/usr") &&
+                              !path_rules_concern(&files->allow_write, "/usr") &&
+                              !(root && path_rules_concern(&files->allow_read, "/usr"));
     if (guest->terms.shares_usr)
         guest->machine.words[MACHINE_USR] = usr;
 }

@@ -207,15 +207,6 @@ static pid_t show_progress(const struct machine *machine)
     }
 }
 
-static void remove_unused(DIR *store)
-{
-    struct stat st;
-    for (struct dirent *entry; (entry = dir_next(store));)
-        if (fstatat(dirfd(store), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-            st.st_mtime < time(NULL) - UNUSED_SECONDS_MAX)
-            tree_remove(dirfd(store), entry->d_name);
-}
-
 int machine_prepare(const struct sandbox_request *request, const struct machine *machine,
                     struct err *err)
 {
@@ -229,7 +220,7 @@ int machine_prepare(const struct sandbox_request *request, const struct machine 
         return err_sys(err, "lock %s", machine->store);
     if (access(machine->snapshot, F_OK) == 0)
         return 0;
-    remove_unused(store);
+    tree_remove_older(dirfd(store), ".", time(NULL) - UNUSED_SECONDS_MAX);
     pid_t progress = request->tells_tier ? show_progress(machine) : -1;
     int result = boot(request, machine, err);
     if (progress > 0 && kill(progress, SIGKILL) == 0)

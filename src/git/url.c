@@ -47,11 +47,6 @@ bool git_url_is_plain(const char *url)
            is_plain_host(url, (size_t)(colon - url), ssh_marks);
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* `url_keys` is sorted: a command can fill the file with remotes and branches. */
 static bool names_a_remote(const struct strings *url_keys, const char *name)
 {
@@ -59,7 +54,7 @@ static bool names_a_remote(const struct strings *url_keys, const char *name)
     buf_printf(&key, "remote.%s.url", name);
     const char *wanted = key.data;
     return url_keys->items &&
-           bsearch(&wanted, url_keys->items, url_keys->len, sizeof wanted, by_text);
+           bsearch(&wanted, url_keys->items, url_keys->len, sizeof wanted, strings_order);
 }
 
 /* Where a remote's name is expected, git takes a name that it does not know for a URL. */
@@ -81,8 +76,7 @@ struct strings git_url_push_dirs(struct arena *arena, const struct git_config *c
     vec_each (entry, config)
         if (entry->value && *entry->value && git_key_matches(entry->key, "remote.*.url"))
             vec_push(arena, &url_keys, entry->key);
-    if (url_keys.items)
-        qsort(url_keys.items, url_keys.len, sizeof *url_keys.items, by_text);
+    vec_sort(&url_keys, strings_order);
     vec_each (entry, config) {
         if (!holds_push_url(entry, &url_keys))
             continue;

@@ -56,3 +56,11 @@ const struct path_rule *path_rules_find(const struct path_rules *rules, const ch
             return rule;
     return NULL;
 }
+
+bool path_rules_concern(const struct path_rules *rules, const char *dir)
+{
+    vec_each (rule, rules)
+        if (path_rule_match(rule, dir, false) >= 0 || path_rule_reaches_below(rule, dir, false))
+            return true;
+    return false;
+}

@@ -41,3 +41,5 @@ glob_state path_rule_glob_state(const struct path_rule *rule, const char *path);
 
 /* The first rule that covers `path`, or NULL. */
 const struct path_rule *path_rules_find(const struct path_rules *rules, const char *path);
+/* Whether one of them matches `dir`, or could match something below it. */
+bool path_rules_concern(const struct path_rules *rules, const char *dir);

@@ -33,11 +33,6 @@ const char *approval_name(enum approval approval)
     return names[approval];
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 struct strings audit_files(struct arena *arena, const struct places *places)
 {
     struct strings files = { 0 };
@@ -45,8 +40,7 @@ struct strings audit_files(struct arena *arena, const struct places *places)
     for (struct dirent *entry; listing && (entry = dir_next(listing));)
         if (text_after(entry->d_name, "audit-") && text_ends(entry->d_name, ".jsonl"))
             vec_push(arena, &files, path_join(arena, places->state, entry->d_name));
-    if (files.items)
-        qsort(files.items, files.len, sizeof *files.items, by_name);
+    vec_sort(&files, strings_order);
     vec_push(arena, &files, path_join(arena, places->state, CURRENT));
     return files;
 }

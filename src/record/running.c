@@ -172,13 +172,6 @@ void running_disown(struct running *running)
     running->count = 0;
 }
 
-int64_t running_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 static struct begun parse_slot(struct arena *arena, char *text, const struct flock *lock)
 {
     char *rest = cut_record(arena, text);

@@ -16,7 +16,7 @@ enum {
 struct whereabouts {
     pid_t root; /* its init or its session's holder; 0 until it is known */
     bool is_holder;
-    int64_t looked; /* when it last read the settings on request, by running_now */
+    int64_t looked; /* when it last read the settings on request, by clock_real_ns */
     bool steers;    /* whether it then took them in */
 };
 
@@ -40,8 +40,6 @@ void running_drop(struct running *running, uint64_t id);
 void running_end(struct running *running);
 /* In a child: the slots stay the parent's. */
 void running_disown(struct running *running);
-
-int64_t running_now(void);
 
 struct begun {
     const char *json;

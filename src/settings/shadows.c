@@ -27,8 +27,7 @@ void shadows_index(struct settings *s)
         if (entry->feeds == KEY_DENY_READ)
             vec_each (deny, &entry->rules)
                 vec_push(s->arena, s->shadows, { deny, entry });
-    if (s->shadows->len > 0)
-        qsort(s->shadows->items, s->shadows->len, sizeof(struct shadow), by_base);
+    vec_sort(s->shadows, by_base);
 }
 
 bool shadows_rule(const struct path_rule *deny, const struct path_rule *allow)

@@ -66,10 +66,8 @@ static int load_bytes(struct settings *s, struct source *source, const struct bu
 
 static bool changed_within(const struct stat *st, int64_t ms)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     int64_t age =
-        (now.tv_sec - st->st_ctim.tv_sec) * 1000 + (now.tv_nsec - st->st_ctim.tv_nsec) / 1000000;
+        clock_real_ns() / 1000000 - st->st_ctim.tv_sec * 1000 - st->st_ctim.tv_nsec / 1000000;
     return age >= 0 && age < ms;
 }
 
@@ -219,8 +217,7 @@ static int load_managed(struct settings *s, const struct settings_request *reque
             vec_push(s->arena, &files, path_join(s->arena, drop_ins, entry->d_name));
     if (listing && errno)
         return err_sys(err, "%s", drop_ins);
-    if (files.items)
-        qsort(files.items, files.len, sizeof *files.items, last_name_first);
+    vec_sort(&files, last_name_first);
     vec_push(s->arena, &files, path_join(s->arena, dir, "managed-settings.json"));
 
     vec_each (file, &files)

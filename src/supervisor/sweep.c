@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -104,11 +103,6 @@ static bool is_harmless(const struct sweep *s, const char *path)
     }
 }
 
-static int pin_dir(const char *path)
-{
-    return fd_open_resolve(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-}
-
 static bool set_mode(int dir, mode_t mode)
 {
     return dir >= 0 && chmod(fd_full_name(dir).text, mode) == 0;
@@ -117,7 +111,7 @@ static bool set_mode(int dir, mode_t mode)
 /* The command may have taken the owner's rights away, to keep the sweep out. */
 static bool open_up(struct sweep *s, const char *path)
 {
-    AUTO_FD int dir = pin_dir(path);
+    AUTO_FD int dir = dir_pin(AT_FDCWD, path);
     struct stat st;
     if (dir < 0 || fstat(dir, &st) < 0 || (st.st_mode & S_IRWXU) == S_IRWXU ||
         !set_mode(dir, st.st_mode | S_IRWXU))
@@ -135,8 +129,8 @@ static const char *make_shelf(const struct sweep *s, const char *parent, const c
 
 static const char *move_to(struct sweep *s, const char *path, const char *shelf)
 {
-    AUTO_FD int from = pin_dir(path_parent(s->arena, path));
-    AUTO_FD int to = shelf ? pin_dir(shelf) : -1;
+    AUTO_FD int from = dir_pin(AT_FDCWD, path_parent(s->arena, path));
+    AUTO_FD int to = shelf ? dir_pin(AT_FDCWD, shelf) : -1;
     const char *name = arena_printf(s->arena, "%u-%.200s.blocked", s->moved + 1, path_leaf(path));
     if (from < 0 || to < 0 || renameat2(from, path_leaf(path), to, name, RENAME_NOREPLACE) < 0)
         return NULL;
@@ -207,7 +201,7 @@ void sweep(const struct plan *plan, struct report *report, bool is_unheard)
         guarded_find(&(struct guarded_search){ plan, was_there, on_guarded, &s, true, &checkouts });
     }
     while (s.opened.len-- > 0) {
-        AUTO_FD int dir = pin_dir(s.opened.items[s.opened.len].path);
+        AUTO_FD int dir = dir_pin(AT_FDCWD, s.opened.items[s.opened.len].path);
         set_mode(dir, s.opened.items[s.opened.len].mode);
     }
 }

@@ -140,8 +140,7 @@ int hidden_survey(struct arena *arena, const struct policy *policy, const char *
     add_border(&s, cwd, BORDER_CWD);
     vec_each (link, &files->kept_links)
         add_border(&s, *link, BORDER_LINK);
-    if (out->borders.len > 0)
-        qsort(out->borders.items, out->borders.len, sizeof(struct border), compare_borders);
+    vec_sort(&out->borders, compare_borders);
     find_tracked(out);
     return 0;
 }

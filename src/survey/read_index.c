@@ -18,8 +18,7 @@ static int by_base_then_rank(const void *left, const void *right)
 
 void sorted_rules_sort(struct sorted_rules *rules)
 {
-    if (rules->len > 0)
-        qsort(rules->items, rules->len, sizeof(const struct path_rule *), by_base_then_rank);
+    vec_sort(rules, by_base_then_rank);
 }
 
 static struct sorted_rules sort(struct arena *arena, const struct path_rules *rules)

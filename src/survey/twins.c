@@ -26,15 +26,10 @@ struct filling {
     off_t budget; /* of bytes that are copied rather than linked */
 };
 
-static int open_dir(int dir, const char *path)
-{
-    return fd_open_resolve(dir, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-}
-
 static int make_dir(int dir, const char *name)
 {
     mkdirat(dir, name, S_IRWXU);
-    return open_dir(dir, name);
+    return dir_pin(dir, name);
 }
 
 static bool is_readable(const struct policy *policy, const char *path)
@@ -105,8 +100,8 @@ static int reach(struct warming *warming, const char *own)
 {
     const char *cache = warming->filling.policy->places.cache;
     if (warming->cache < 0 && dir_create(cache, S_IRWXU, &(struct err){ 0 }) == 0)
-        warming->cache = open_dir(AT_FDCWD, cache);
-    AUTO_FD int dir = warming->cache < 0 ? -1 : open_dir(warming->cache, ".");
+        warming->cache = dir_pin(AT_FDCWD, cache);
+    AUTO_FD int dir = warming->cache < 0 ? -1 : dir_pin(warming->cache, ".");
     char *rest = arena_strdup(warming->filling.arena, path_below(own, cache));
     for (const char *name; dir >= 0 && (name = strsep(&rest, "/")) && *name;) {
         AUTO_FD int above = dir;
@@ -200,7 +195,7 @@ static bool replace_link(struct filling filling, int dir, const char *host)
 static bool take_over(struct filling filling, const struct twin *twin, const char *below,
                       bool whole)
 {
-    AUTO_FD int dir = open_dir(AT_FDCWD, twin->own);
+    AUTO_FD int dir = dir_pin(AT_FDCWD, twin->own);
     const char *host = twin->host;
     bool changed = false;
     char *rest = arena_strdup(filling.arena, below);
@@ -209,7 +204,7 @@ static bool take_over(struct filling filling, const struct twin *twin, const cha
         if ((rest || whole) && links_to(dir, name, host))
             changed |= replace_link(filling, dir, host);
         AUTO_FD int above = dir;
-        dir = open_dir(above, name);
+        dir = dir_pin(above, name);
     }
     return changed;
 }

@@ -137,8 +137,7 @@ static int by_path(const void *left, const void *right)
 
 void changes_sort(struct net_changes *changes)
 {
-    if (changes->items)
-        qsort(changes->items, changes->len, sizeof *changes->items, by_path);
+    vec_sort(changes, by_path);
 }
 
 /* Choosing. */

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <sys/file.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
@@ -49,7 +48,7 @@ int store_make(const struct places *places)
 
 int store_open_run(int store, const struct run *run)
 {
-    return fd_open_resolve(store, run->dir, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    return dir_pin(store, run->dir);
 }
 
 const char *store_dir_of(struct arena *arena, uint64_t id)
@@ -164,8 +163,7 @@ size_t store_list(struct arena *arena, int store, struct runs *out)
             vec_push(arena, out, run);
         unread += result < 0 && result != -ENOENT;
     }
-    if (out->items)
-        qsort(out->items, out->len, sizeof *out->items, by_end);
+    vec_sort(out, by_end);
     return unread;
 }
 
@@ -199,18 +197,6 @@ static void remove_run(struct arena *arena, int store, const struct run *run)
     tree_remove(store, run->dir);
 }
 
-/* What no description that can be read accounts for, once it is as old as `before`. */
-static void remove_strays(int store, const char *part, time_t before)
-{
-    AUTO_DIR DIR *listing = dir_open(store, part);
-    for (struct dirent *entry; listing && (entry = dir_next(listing));) {
-        struct stat st;
-        if (fstatat(dirfd(listing), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-            st.st_mtime < before)
-            tree_remove(dirfd(listing), entry->d_name);
-    }
-}
-
 /* To free a large run can take many seconds, for which no command should wait. If the process is
  * killed, the next one goes on. */
 static void empty_trash_apart(int store)
@@ -222,7 +208,7 @@ static void empty_trash_apart(int store)
     if (child == 0 && setsid() > 0 && fork() == 0) {
         fd_release_streams(STDERR_FILENO + 1);
         if (fd_close_others(&store, 1) == 0 && chdir("/") == 0)
-            remove_strays(store, "trash", FOR_EVER);
+            tree_remove_older(store, "trash", FOR_EVER);
     }
     if (child == 0)
         _exit(0);
@@ -241,8 +227,9 @@ static struct usage evict(int store, const struct run *spared, uint64_t most, un
     struct usage usage = { .counted = time(NULL) };
     time_t oldest = usage.counted - (time_t)days * DAY;
     struct runs runs = { 0 };
-    remove_strays(store, "runs", oldest - DAY);
-    remove_strays(store, "edits", usage.counted - DAY);
+    /* No description that can be read accounts for what is this old. */
+    tree_remove_older(store, "runs", oldest - DAY);
+    tree_remove_older(store, "edits", usage.counted - DAY);
     store_list(&arena, store, &runs);
     vec_each (run, &runs)
         usage.bytes += (*run)->bytes;
@@ -282,8 +269,8 @@ void store_trim(int store, const struct run *run, const struct undo_policy *limi
 
 void store_empty(int store)
 {
-    remove_strays(store, "runs", FOR_EVER);
-    remove_strays(store, "edits", FOR_EVER);
-    remove_strays(store, "trash", FOR_EVER);
+    tree_remove_older(store, "runs", FOR_EVER);
+    tree_remove_older(store, "edits", FOR_EVER);
+    tree_remove_older(store, "trash", FOR_EVER);
     unlinkat(store, "usage", 0);
 }

@@ -47,7 +47,7 @@ static bool is_concerned(const struct live_run *run, const char *project)
 static struct live_runs steer_all(struct arena *arena, const struct places *places,
                                   const char *project)
 {
-    int64_t saved = running_now(), deadline = clock_ms() + PATIENCE_MS;
+    int64_t saved = clock_real_ns(), deadline = clock_ms() + PATIENCE_MS;
     for (;; usleep(PAUSE_US)) {
         struct live_runs runs = live_list(arena, places);
         bool is_awaited = false;

@@ -27,7 +27,7 @@ const struct policy *watch_latest(void *context, bool sure)
 {
     struct launch *launch = context;
     struct steering *steering = &launch->steering;
-    int64_t now = running_now();
+    int64_t now = clock_real_ns();
     if (can_steer(launch))
         steering_look(steering, sure);
     if (sure) {

@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -108,8 +107,7 @@ static int capture(struct launch *launch, const char *const *argv, struct buf *a
  * could have made: an empty file, and empty directories on the way to it. */
 static void tidy(struct arena *arena, const struct trial *trial)
 {
-    AUTO_FD int dir = fd_open_resolve(AT_FDCWD, path_parent(arena, trial->target),
-                                      O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    AUTO_FD int dir = dir_pin(AT_FDCWD, path_parent(arena, trial->target));
     const char *leaf = path_leaf(trial->target);
     struct stat st;
     if (dir < 0)

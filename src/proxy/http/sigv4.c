@@ -57,16 +57,10 @@ static struct strings parameter(struct arena *arena, const char *header, const c
     return split(arena, value, strcspn(value, ", "), separator);
 }
 
-static int compare(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static const char *join_sorted(struct arena *arena, struct strings *parts, char separator)
 {
     AUTO_BUF struct buf text = { 0 };
-    if (parts->len > 1)
-        qsort(parts->items, parts->len, sizeof *parts->items, compare);
+    vec_sort(parts, strings_order);
     vec_each (part, parts) {
         buf_add(&text, &separator, text.len > 0);
         buf_puts(&text, *part);

@@ -39,21 +39,13 @@ static bool is_among(const struct mount_table *table, const struct mount_entry *
     return false;
 }
 
-static bool reach(const struct path_rules *rules, const char *point)
-{
-    vec_each (rule, rules)
-        if (path_rule_match(rule, point, false) >= 0 || path_rule_reaches_below(rule, point, false))
-            return true;
-    return false;
-}
-
 /* Whether it, with the mounts below it, would show nothing that is hidden and cover no step. */
 static bool needs_no_cover(struct arena *arena, const struct plan *plan,
                            const struct mount_table *table, const char *point)
 {
     const struct path_rules *denies = &plan->policy.files.deny_read;
     if (path_below(point, "/proc") || path_below(point, "/sys") || path_below(point, "/dev") ||
-        reach(denies, point))
+        path_rules_concern(denies, point))
         return false;
     vec_each (mount, table)
         if (path_below(mount->point, point) && text_among(mount->type, KERNELS_TYPES))
@@ -65,7 +57,7 @@ static bool needs_no_cover(struct arena *arena, const struct plan *plan,
         if (path_below(step->path, point))
             return false;
     struct path_rules aliases = aliases_of_rules(arena, table, denies);
-    return !reach(&aliases, point);
+    return !path_rules_concern(&aliases, point);
 }
 
 /* Returns a restricted copy, or a negative number. */
