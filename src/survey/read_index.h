@@ -1,4 +1,7 @@
-/* read_index: the verdicts on many reads under many rules, without trying every rule on each. */
+/* read_index: the verdicts on many reads under many rules, without trying every rule on each.
+ *
+ * The broker's policy/nearby.h will not do here: it leaves every rule of a path's own directory,
+ * and a plan asks about the path of each. */
 #pragma once
 
 #include "policy/policy.h"
