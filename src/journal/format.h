@@ -65,13 +65,6 @@ struct record {
     struct file_state state;
 };
 
-static inline int64_t journal_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * NANOSECONDS + now.tv_nsec;
-}
-
 static inline struct file_state file_state_of(const struct stat *st)
 {
     return (struct file_state){

@@ -1,5 +1,6 @@
 #include "journal/journal.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/path.h"
@@ -241,7 +242,7 @@ static void add_idly(struct journal *journal, struct record record, const char *
         journal->change.start = journal->ledger.size + (off_t)journal->unwritten.len;
         record.flags |= RECORD_FIRST;
     }
-    record.time = journal_now();
+    record.time = clock_real_ns();
     journal_encode(&journal->unwritten, record, path, other);
 }
 

@@ -1,5 +1,6 @@
 #include "undo/edits.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -73,7 +74,7 @@ void undo_edit_begin(const struct policy *policy, const char *session, const str
                        .project = policy->places.project,
                        .session = session ? session : "",
                        .line = "",
-                       .start = journal_now() };
+                       .start = clock_real_ns() };
     struct journal *journal = journal_open(store, dir, -1, &policy->undo);
     vec_each (path, &covered)
         foresee(&arena, journal, &seen, *path, S_IFREG);

@@ -1,5 +1,6 @@
 #include "undo/recorder.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "journal/coverage.h"
@@ -36,7 +37,7 @@ static struct run describe(const struct policy *policy, const struct report *rep
                          .project = policy->places.project,
                          .session = report->session ? report->session : "",
                          .line = "", /* until it has been redacted */
-                         .start = journal_now() };
+                         .start = clock_real_ns() };
 }
 
 static int take_desk(struct recorder *recorder)
@@ -158,7 +159,7 @@ void recorder_cut(struct recorder *recorder)
     if (!control)
         return;
     struct run ended = recorder->run;
-    recorder->run.start = journal_now();
+    recorder->run.start = clock_real_ns();
     struct report *next = recorder->report->part;
     control->run = recorder->run.id = next ? next->id : report_new_id();
     for (int ticks = 0; control->serving == ended.id && ticks < PATIENCE_TICKS; ticks++)

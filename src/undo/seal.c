@@ -1,5 +1,6 @@
 #include "undo/seal.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -299,7 +300,7 @@ int seal_run(struct arena *arena, int store, struct run *run, const struct polic
     __attribute__((cleanup(seal_drop))) struct seal seal = { .run = run, .disk.store = store };
     *out = (struct sealed){ .changed = { .is_known = true, .has_losses = run->has_gaps } };
     run->is_live = true;
-    run->end = journal_now();
+    run->end = clock_real_ns();
     AUTO_FD int dir = run->dir ? store_open_run(store, run) : -ENOENT;
     int result = dir < 0 ? dir : examine(arena, &seal, policy, out);
     if (result < 0 && result != -ENOENT) {
