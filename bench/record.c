@@ -1,6 +1,7 @@
 /* Prints what the record that is put by before a command starts adds to a run. Each round is a new
  * process, so that it pays for its page faults. Rounds with the final record alone take turns with
  * those that have both. */
+#include "base/clock.h"
 #include "record/audit.h"
 #include "record/running.h"
 #include "settings/settings.h"
@@ -31,13 +32,13 @@ static double time_round(bool is_early)
     report->line = "make -j8 test 2>&1 | tail -20";
     report->placement = "sandbox";
 
-    int64_t began = running_now();
+    int64_t began = clock_real_ns();
     if (is_early)
         running_put(&running, &settings->policy, report);
     if (running.count != is_early || audit_write(&settings->policy, report, &err) < 0)
         abort();
     running_end(&running);
-    return (double)(running_now() - began) / 1e6;
+    return (double)(clock_real_ns() - began) / 1e6;
 }
 
 static int ascending(const void *a, const void *b)

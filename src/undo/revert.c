@@ -1,5 +1,6 @@
 #include "undo/revert.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "journal/journal.h"
@@ -462,7 +463,7 @@ static struct run describe(const struct selection *selection)
                        .kind = RUN_UNDO,
                        .project = "",
                        .session = "",
-                       .start = journal_now() };
+                       .start = clock_real_ns() };
     vec_each (each, chosen) {
         const char *id = arena_strdup(arena, name_of_run((*each)->id).text);
         vec_push(arena, &run.undoes, id);
