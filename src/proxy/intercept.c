@@ -13,7 +13,6 @@
 #include "proxy/publish.h"
 #include "proxy/route.h"
 #include "proxy/socks_server.h"
-#include "proxy/target.h"
 #include "proxy/task.h"
 #include "proxy/tunnel.h"
 
@@ -154,7 +153,7 @@ static int connect_out(struct call *call, struct conn *conn)
                      (!is_allowed(call) && !host_listens(call))))
         return -ECONNREFUSED;
     conn->target = call->target;
-    target_recover_name(call->proxy, &conn->target);
+    route_recover_name(call->proxy, &conn->target);
 
     struct opening opening = { .conn = conn };
     AUTO_TASK struct task *opener = task_start(open_route, &opening);
@@ -238,7 +237,7 @@ static void serve_redirected(struct conn *conn)
     service *serve = find_service(&call);
     if (!serve) {
         conn->target = call.target;
-        target_recover_name(conn->proxy, &conn->target);
+        route_recover_name(conn->proxy, &conn->target);
         conn->client.broken = route_tunnel(conn, &failure) < 0;
     }
     if (!conn->client.broken)

@@ -51,7 +51,7 @@ struct proxy {
     struct spool *spool;
     struct stub *stub;
     struct tls *tls;
-    struct upstreams *upstreams;
-    struct strings told;  /* tell.c: the notices so far */
+    const struct upstream *http_upstream, *tunnel_upstream; /* either may be NULL */
+    struct strings told;                                    /* tell.c: the notices so far */
     uint64_t reached[64]; /* tell.c: hashes of some of the targets that were told */
 };

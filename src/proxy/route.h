@@ -4,6 +4,9 @@
 #include "proxy/conn.h"
 #include "proxy/tls.h"
 
+/* Puts in the name behind a synthetic address, or one that /etc/hosts lists for the address. */
+void route_recover_name(struct proxy *proxy, struct target *target);
+
 /* Whether the policy has to see the requests to conn->target. */
 bool route_must_read(const struct conn *conn);
 

@@ -1,7 +1,6 @@
 #include "proxy/socks_server.h"
 
 #include "proxy/route.h"
-#include "proxy/target.h"
 #include "proxy/task.h"
 #include "proxy/tunnel.h"
 #include "wire/socks.h"
@@ -39,7 +38,7 @@ static enum socks_reply open_target(struct conn *conn)
     conn->target.port = request.port;
     if (!host_parse(request.host, strlen(request.host), &conn->target.host))
         return SOCKS_NOT_ALLOWED;
-    target_recover_name(conn->proxy, &conn->target);
+    route_recover_name(conn->proxy, &conn->target);
     struct failure failure;
     if (route_tunnel(conn, &failure) == 0)
         return SOCKS_SUCCEEDED;

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "proxy/admit.h"
 #include "proxy/dns/hosts_file.h"
-#include "proxy/http/h2_server.h"
 #include "proxy/http/http_server.h"
 #include "proxy/http/inject.h"
 #include "proxy/route.h"
@@ -207,7 +206,7 @@ void tunnel_serve(struct conn *conn)
         route_open(conn, &failure) < 0)
         conn->client.broken = true;
     else if (next == NEXT_HTTP2)
-        h2_serve(conn);
+        http_serve_h2(conn);
     else
         stream_relay(&conn->client, &conn->server);
 }

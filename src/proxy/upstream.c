@@ -1,40 +1,98 @@
 #include "proxy/upstream.h"
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "proxy/dial.h"
 #include "proxy/stream.h"
 #include "proxy/task.h"
 #include "proxy/tell.h"
 #include "proxy/tls.h"
+#include "wire/encoding.h"
 
 #include <errno.h>
+#include <strings.h>
 
-struct upstreams {
-    const struct upstream *http, *tunnels;
-};
+/* A proxy's address and NO_PROXY are read as curl and Go read them. */
+
+static const char *basic_login(struct arena *arena, const char *userinfo, size_t len)
+{
+    AUTO_BUF struct buf login = { 0 }, encoded = { 0 };
+    percent_decode(&login, userinfo, len);
+    if (!memchr(userinfo, ':', len))
+        buf_putc(&login, ':');
+    base64_encode(&encoded, login.data, login.len, BASE64_PADDED);
+    return arena_printf(arena, "Basic %s", buf_str(&encoded));
+}
+
+/* A fault never quotes the URL, which may hold a password. */
+static struct upstream parse_url(struct arena *arena, const char *url)
+{
+    struct upstream out = { .tls = strncasecmp(url, "https://", 8) == 0 };
+    const char *rest = strstr(url, "://");
+    if (rest && !out.tls && strncasecmp(url, "http://", 7) != 0)
+        return (struct upstream){ .fault = "only http:// and https:// proxies are supported" };
+    rest = rest ? rest + 3 : url;
+
+    const char *at = strrchr(rest, '@');
+    if (at) {
+        out.login = basic_login(arena, rest, (size_t)(at - rest));
+        rest = at + 1;
+    }
+    out.place.port = out.tls ? 443 : 80;
+    if (!host_port_parse(rest, strcspn(rest, "/"), &out.place.host, &out.place.port))
+        out.fault = "its value is not http://[USER:PASSWORD@]HOST[:PORT]";
+    return out;
+}
+
+static bool item_covers(const char *item, const struct target *target)
+{
+    const struct host *host = &target->host;
+    struct address_range range;
+    if (text_is(item, "*"))
+        return true;
+    if (address_range_parse(item, &range))
+        return host->is_address && address_in_range(&host->address, &range);
+
+    struct host_entry entry = { .kind = HOST_EXACT };
+    item += strspn(item, "*.");
+    if (!host_port_parse(item, strlen(item), &entry.host, &entry.port))
+        return false;
+    if (host_entry_matches(&entry, host, target->port))
+        return true;
+    entry.kind = HOST_SUBDOMAINS;
+    return host_entry_matches(&entry, host, target->port);
+}
+
+static bool is_bypassed(const char *no_proxy, const struct target *target)
+{
+    AUTO_BUF struct buf list = { 0 };
+    buf_puts(&list, no_proxy ? no_proxy : "");
+    for (char *rest = list.data; rest;)
+        if (item_covers(strsep(&rest, ", \t"), target))
+            return true;
+    return host_is_loopback(&target->host);
+}
 
 static const struct upstream *parse(struct arena *arena, const char *url)
 {
     if (!url)
         return NULL;
     struct upstream *upstream = arena_new(arena, struct upstream);
-    *upstream = upstream_parse(arena, url);
+    *upstream = parse_url(arena, url);
     return upstream;
 }
 
 void upstreams_init(struct proxy *proxy)
 {
-    proxy->upstreams = arena_new(&proxy->arena, struct upstreams);
-    proxy->upstreams->http = parse(&proxy->arena, proxy->config.http_proxy);
-    proxy->upstreams->tunnels = parse(&proxy->arena, proxy->config.https_proxy);
+    proxy->http_upstream = parse(&proxy->arena, proxy->config.http_proxy);
+    proxy->tunnel_upstream = parse(&proxy->arena, proxy->config.https_proxy);
 }
 
 const struct upstream *upstream_for(const struct proxy *proxy, const struct target *target,
                                     bool plain_http)
 {
-    const struct upstream *upstream =
-        plain_http ? proxy->upstreams->http : proxy->upstreams->tunnels;
-    return upstream && !upstream_bypassed(proxy->config.no_proxy, target) ? upstream : NULL;
+    const struct upstream *upstream = plain_http ? proxy->http_upstream : proxy->tunnel_upstream;
+    return upstream && !is_bypassed(proxy->config.no_proxy, target) ? upstream : NULL;
 }
 
 /* Completes an error that says what the upstream proxy did. */

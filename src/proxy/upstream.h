@@ -27,7 +27,3 @@ int upstream_tunnel(struct proxy *proxy, const struct upstream *upstream,
 int upstream_refused(struct proxy *proxy, const struct upstream *upstream,
                      const struct target *target, const struct http_head *response,
                      struct failure *failure);
-
-/* The parts that do no I/O. */
-struct upstream upstream_parse(struct arena *arena, const char *url);
-bool upstream_bypassed(const char *no_proxy, const struct target *target);

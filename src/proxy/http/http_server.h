@@ -7,3 +7,5 @@
 void http_serve_proxy(struct conn *conn);
 /* Inside a tunnel to conn->target, plain or terminated. */
 void http_serve_tunnel(struct conn *conn);
+/* Both of the connection's streams are open, and have agreed on HTTP/2. */
+void http_serve_h2(struct conn *conn);
