@@ -19,16 +19,20 @@ union one_right {
     char space[CMSG_SPACE(sizeof(int))];
 };
 
-int note_send(int channel, const struct note *note, int stream)
+int stream_send(int channel, const void *bytes, size_t len, int stream)
 {
     union one_right control = { .head = { CMSG_LEN(sizeof stream), SOL_SOCKET, SCM_RIGHTS } };
     memcpy(CMSG_DATA(&control.head), &stream, sizeof stream);
-    struct iovec bytes = { (void *)note, offsetof(struct note, bytes) + note->len };
-    struct msghdr message = { .msg_iov = &bytes,
+    struct msghdr message = { .msg_iov = &(struct iovec){ (void *)bytes, len },
                               .msg_iovlen = 1,
                               .msg_control = &control,
                               .msg_controllen = stream < 0 ? 0 : sizeof control };
     return TEMP_FAILURE_RETRY(sendmsg(channel, &message, MSG_NOSIGNAL)) < 0 ? -errno : 0;
+}
+
+int note_send(int channel, const struct note *note, int stream)
+{
+    return stream_send(channel, note, offsetof(struct note, bytes) + note->len, stream);
 }
 
 bool note_receive(int channel, struct note *note, int *stream)

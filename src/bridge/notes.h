@@ -129,6 +129,8 @@ enum {
     RECORD_BYTES_MAX = 1 << 16
 };
 
+/* As note_send, for any bytes. */
+int stream_send(int channel, const void *bytes, size_t len, int stream);
 /* Returns false if the stream ends first. */
 bool stream_read(int stream, void *bytes, size_t len);
 /* Returns 0 at the end of `from`, or a negative errno. */

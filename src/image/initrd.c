@@ -87,23 +87,15 @@ static int read_module(struct arena *arena, const char *listed, struct buf *out,
     return len < 0 || out->len == 0 ? err_set(err, EINVAL, "the module %s is damaged", path) : 0;
 }
 
-static bool is_new(struct maker *m, const char *path)
-{
-    vec_each (seen, &m->seen)
-        if (text_is(*seen, path))
-            return false;
-    vec_push(&m->arena, &m->seen, path);
-    return true;
-}
-
 /* `names` are separated by commas. Each comes after those that it depends on. */
 static int add_modules(struct maker *m, const char *names, struct err *err)
 {
     for (char *rest = arena_strdup(&m->arena, names), *name; (name = strsep(&rest, ","));) {
         const char *path = find_module(m, name);
         AUTO_BUF struct buf module = { 0 };
-        if (!path || !is_new(m, path))
+        if (!path || strings_have(&m->seen, path))
             continue;
+        vec_push(&m->arena, &m->seen, path);
         if (read_module(&m->arena, path, &module, err) < 0)
             return err_result(err);
         const char *needs = memmem(buf_str(&module), module.len, "depends=", strlen("depends="));

@@ -83,10 +83,7 @@ void tell_notice(struct proxy *proxy, const char *fmt, ...)
     va_start(args, fmt);
     vsnprintf(text, sizeof text, fmt, args);
     va_end(args);
-    vec_each (told, &proxy->told)
-        if (text_is(*told, text))
-            return;
-    if (proxy->told.len == NOTICES_MAX)
+    if (strings_have(&proxy->told, text) || proxy->told.len == NOTICES_MAX)
         return;
     vec_push(&proxy->arena, &proxy->told, arena_strdup(&proxy->arena, text));
     message_send(proxy->control, &(struct message){ MSG_NOTICE, .text = text });

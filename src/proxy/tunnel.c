@@ -92,22 +92,17 @@ static enum next screen_tls(struct conn *conn, const struct hello *hello)
 
 /* What a stream must not turn out to be, after its first bytes have gone on unread. */
 struct suspicion {
-    ssize_t (*check)(const struct buf *seen); /* 0 while it is too early; -EPROTO once it is not */
+    int (*check)(const void *seen, size_t len); /* 0 while too early; -EPROTO once it is not */
     const char *reason;
 };
 
-static ssize_t check_for_hello(const struct buf *seen)
+static int check_for_hello(const void *seen, size_t len)
 {
-    return hello_parse(seen->data, seen->len, &(struct hello){ 0 });
-}
-
-static ssize_t check_for_request(const struct buf *seen)
-{
-    return http_sniff(seen->data, seen->len);
+    return (int)hello_parse(seen, len, &(struct hello){ 0 });
 }
 
 static const struct suspicion odd_hello = { check_for_hello, "a malformed TLS ClientHello" },
-                              odd_request = { check_for_request, "an HTTP request line in pieces" };
+                              odd_request = { http_sniff, "an HTTP request line in pieces" };
 
 static enum next refuse(struct conn *conn, const struct suspicion *suspicion)
 {
@@ -125,7 +120,7 @@ static enum next watch(struct conn *conn, const struct suspicion *suspicion)
     task_limit(0);
     for (;;) {
         buf_add(&seen, stream_bytes(client), stream_held(client));
-        ssize_t verdict = suspicion->check(&seen);
+        int verdict = suspicion->check(seen.data, seen.len);
         if (verdict != 0)
             return verdict == -EPROTO ? NEXT_RELAY : refuse(conn, suspicion);
         if (stream_pump(client, &conn->server, stream_held(client)) < 0 ||

@@ -84,8 +84,7 @@ int disk_open_file(int dir, const char *name)
         return -errno;
     if (!S_ISREG(st.st_mode))
         return -EINVAL;
-    int fd = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    return fd < 0 ? -errno : fd;
+    return sys_result(openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
 }
 
 int disk_open(struct disk *disk, const struct slot *slot)

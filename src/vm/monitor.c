@@ -107,16 +107,7 @@ static int start(struct qemu *qemu, struct err *err)
 static int command(const struct qemu *qemu, const char *text, int fd, struct buf *answer,
                    struct err *err)
 {
-    union {
-        struct cmsghdr head;
-        char space[CMSG_SPACE(sizeof fd)];
-    } control = { .head = { CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS } };
-    memcpy(CMSG_DATA(&control.head), &fd, sizeof fd);
-    struct msghdr message = { .msg_iov = &(struct iovec){ (void *)text, strlen(text) },
-                              .msg_iovlen = 1,
-                              .msg_control = &control,
-                              .msg_controllen = fd < 0 ? 0 : sizeof control };
-    sendmsg(qemu->control, &message, MSG_NOSIGNAL);
+    stream_send(qemu->control, text, strlen(text), fd);
     buf_truncate(answer, 0);
     for (char byte; stream_read(qemu->control, &byte, 1);) {
         if (byte != '\n')

@@ -13,7 +13,6 @@ enum {
     FLAG_RECURSION_AVAILABLE = 0x0080,
     FLAG_CODE = 0x000f,
     HEAD_BYTES = 12,
-    CLASS_INTERNET = 1,
     LABEL_MAX = 63,
     NAME_TEXT_MAX = 253,
     POINTER_TO_QUESTION = 0xc00c,
@@ -57,7 +56,7 @@ int dns_parse_query(const void *packet, size_t len, struct dns_query *out)
         return DNS_MALFORMED;
     out->question = question.at;
     out->question_len = question.left - r.left;
-    return class == CLASS_INTERNET ? DNS_OK : DNS_NOT_IMPLEMENTED;
+    return class == DNS_CLASS_INTERNET ? DNS_OK : DNS_NOT_IMPLEMENTED;
 }
 
 static void put_words(struct buf *out, const size_t words[6])
@@ -81,7 +80,7 @@ void dns_write_answer(struct buf *out, const struct dns_query *query, enum dns_c
     put_head(out, query, code, data_len > 0);
     if (data_len == 0)
         return;
-    put_words(out, (size_t[]){ POINTER_TO_QUESTION, query->type, CLASS_INTERNET, 0, TTL_SECONDS,
+    put_words(out, (size_t[]){ POINTER_TO_QUESTION, query->type, DNS_CLASS_INTERNET, 0, TTL_SECONDS,
                                data_len });
     buf_add(out, data, data_len);
 }

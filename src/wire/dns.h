@@ -7,6 +7,8 @@
 
 #include <stdint.h>
 
+#define DNS_CLASS_INTERNET 1
+
 enum dns_type {
     DNS_A = 1,
     DNS_MX = 15,

@@ -47,14 +47,8 @@ static struct reader trimmed(struct reader r)
     return r;
 }
 
-static struct http_field read_field(struct arena *arena, struct reader line)
-{
-    struct reader name = reader_until(&line, ':');
-    return (struct http_field){ copy(arena, name), copy(arena, trimmed(line)) };
-}
-
 /* A proxy mends two faults of a response: space before the colon, and a folded line. */
-static bool repair_field(struct arena *arena, struct reader line, struct http_head *head)
+static bool read_field(struct arena *arena, struct reader line, struct http_head *head)
 {
     if (!all(line, is_value_byte))
         return false;
@@ -142,12 +136,9 @@ static ssize_t parse(struct arena *arena, struct reader r, bool request, struct 
         return used;
     if (!(request ? read_request_line : read_status_line)(arena, next_line(&r), out))
         return refuse(out, EBADMSG, "the first line is not HTTP/1");
-    for (struct reader line = next_line(&r); line.left > 0; line = next_line(&r)) {
-        if (http_is_field(line))
-            vec_push(arena, &out->fields, read_field(arena, line));
-        else if (request || !repair_field(arena, line, out))
+    for (struct reader line = next_line(&r); line.left > 0; line = next_line(&r))
+        if ((request && !http_is_field(line)) || !read_field(arena, line, out))
             return refuse(out, EBADMSG, "a header is folded or malformed");
-    }
     return skipped + used;
 }
 

@@ -22,7 +22,6 @@ enum {
     TICK_MS = 100,
     OTHER_FAMILY_MS = 50, /* how long one family's addresses wait for the other's (RFC 8305) */
     CONF_BYTES_MAX = 1 << 20,
-    CLASS_INTERNET = 1,
 };
 
 /* In flight, or cached. Everyone who wants the name meanwhile shares it. */
@@ -185,7 +184,7 @@ static struct query *query_start(struct resolver *resolver, const char *name, in
 {
     struct query *query = mem_alloc(sizeof *query);
     query->resolver = resolver;
-    ares_query(resolver->channel, name, CLASS_INTERNET, type, on_answer, query);
+    ares_query(resolver->channel, name, DNS_CLASS_INTERNET, type, on_answer, query);
     return query;
 }
 
