@@ -3,7 +3,7 @@
  * Chunks are framed afresh. Errors are negative errnos; -EBADMSG is a malformed chunk. */
 #pragma once
 
-#include "proxy/http/h2.h"
+#include "proxy/http/lane.h"
 #include "proxy/http/spool.h"
 #include "proxy/stream.h"
 #include "wire/http_body.h"

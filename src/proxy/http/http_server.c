@@ -4,6 +4,7 @@
 #include "proxy/admit.h"
 #include "proxy/dns/hosts_file.h"
 #include "proxy/http/exchange.h"
+#include "proxy/http/h2.h"
 #include "proxy/http/inject.h"
 #include "proxy/http/judge.h"
 #include "proxy/route.h"
