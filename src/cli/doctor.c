@@ -1,14 +1,17 @@
 /* doctor: try each tier for real, and say what this host guarantees. */
 #include "base/fd.h"
-#include "cli/boundaries.h"
+#include "boundary/boundary.h"
+#include "boundary/machines.h"
 #include "cli/commands.h"
 #include "cli/hook/hook.h"
-#include "cli/limits.h"
 #include "cli/load.h"
+#include "cli/run/host.h"
 #include "cli/screen.h"
+#include "limits/limiter.h"
 #include "machine/features.h"
 #include "machine/guarantees.h"
 #include "machine/remedy.h"
+#include "machine/tier.h"
 #include "record/json.h"
 #include "supervisor/sandbox.h"
 
@@ -17,15 +20,25 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#define CGROUP_FIX "on a host with systemd, start the agent with systemd-run --user --scope"
+
 enum {
     MARK_COLUMN = 21,
     TEXT_COLUMN = 26,
+    LIMIT_TEXT_COLUMN = 28,
 };
 
 struct attempt {
     struct confinement confinement;
     const char *cause; /* NULL if it ran */
     const char *fix;
+};
+
+struct boundary_standing {
+    const char *name;
+    bool is_set;
+    const char *cause;  /* with its fix; NULL if it works */
+    const char *detail; /* if it does */
 };
 
 struct findings {
@@ -35,7 +48,7 @@ struct findings {
     struct standings agents;
     struct strings problems;
     struct limiter_survey limits;
-    struct boundaries boundaries;
+    struct boundary_standing image, vm;
 };
 
 static struct attempt try_tier(struct arena *arena, const struct policy *policy, enum tier tier)
@@ -64,6 +77,71 @@ static struct attempt try_tier(struct arena *arena, const struct policy *policy,
     return attempt;
 }
 
+/* Returns why it failed, or NULL. */
+static const char *try_line(struct arena *arena, const struct policy *policy, enum tier tier)
+{
+    AUTO_FD int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
+    struct sandbox_request request = {
+        .policy = policy,
+        .argv = (const char *const[]){ "bash", "-c", ":", NULL },
+        .program = HOST_SHELL,
+        .tier = tier,
+        .tells_tier = policy->boundary.vm.wanted, /* and of a first boot */
+        .streams = (const int[]){ nowhere, nowhere, nowhere },
+    };
+    struct err err;
+    int status = boundary_run(&request, &(struct report){ .arena = arena, .line = "" }, &err);
+    if (status < 0)
+        return arena_strdup(arena, err.text);
+    return status ? arena_printf(arena, "the shell ended with status %d inside", status) : NULL;
+}
+
+static struct boundary_standing examine_image(struct arena *arena, const struct policy *policy,
+                                              enum tier tier)
+{
+    const char *name = policy->boundary.image.name;
+    struct boundary_standing standing = { "image", name != NULL,
+                                          .detail = name ? name : "with --image" };
+    struct policy alone = *policy;
+    alone.boundary.vm.wanted = false;
+    if (tier == TIER_AUTO || !tier_may_mount(tier))
+        standing.cause = "it needs namespaces. To fix: get the full tier, as above";
+    else if (name)
+        standing.cause = try_line(arena, &alone, tier);
+    return standing;
+}
+
+static struct boundary_standing examine_vm(struct arena *arena, const struct policy *policy,
+                                           enum tier tier)
+{
+    struct boundary_standing standing = { "vm", .is_set = policy->boundary.vm.wanted };
+    struct machine machine;
+    struct err err;
+    if (machine_find(arena, policy, &machine, &err) < 0) {
+        standing.cause = arena_strdup(arena, err.text);
+        return standing;
+    }
+    standing.detail = arena_printf(arena, "%s, %s%s", machine.words[MACHINE_KERNEL],
+                                   machine.device ? "with KVM" : "emulated",
+                                   standing.is_set ? "" : "; not tried without --boundary vm");
+    standing.cause = standing.is_set ? try_line(arena, policy, tier) : NULL;
+    return standing;
+}
+
+/* One that is set is tried for real, and is a problem if it fails. */
+static void examine_boundaries(struct findings *findings, const struct policy *policy)
+{
+    struct arena *arena = findings->arena;
+    enum tier tier = findings->chosen ? findings->chosen->confinement.tier : TIER_AUTO;
+    findings->image = examine_image(arena, policy, tier);
+    findings->vm = examine_vm(arena, policy, tier);
+    if (findings->image.is_set && findings->image.cause)
+        vec_push(arena, &findings->problems,
+                 "the image that is set does not work, so nothing runs");
+    else if (findings->vm.is_set && findings->vm.cause)
+        vec_push(arena, &findings->problems, "the virtual machine does not work, so nothing runs");
+}
+
 /* With broken settings the host is still worth knowing about. */
 static int load(struct findings *findings, const struct options *options,
                 const struct settings **out, struct err *err)
@@ -87,9 +165,7 @@ static void examine(struct findings *findings, const struct policy *policy, enum
     }
     findings->limits = limiter_survey(findings->arena, &policy->limits,
                                       findings->chosen ? findings->chosen->confinement.traits : 0);
-    findings->boundaries = boundaries_examine(
-        findings->arena, policy, findings->chosen ? findings->chosen->confinement.tier : TIER_AUTO,
-        &findings->problems);
+    examine_boundaries(findings, policy);
     if (!findings->chosen)
         vec_push(findings->arena, &findings->problems, "no sandbox can be set up, so nothing runs");
     struct err err;
@@ -110,9 +186,31 @@ static const char *fix_of(const struct findings *findings, const struct guarante
     return *full->fix || full->cause ? full->fix : "leave out --isolation";
 }
 
+static json_t *limits_json(const struct limiter_survey *survey)
+{
+    json_t *limits = json_object();
+    for (enum limit_kind kind = 0; kind < LIMIT_COUNT; kind++) {
+        const struct limit_means *means = &survey->of[kind];
+        json_object_set_new(limits, limit_name(kind),
+                            json_pack("{ss ss ss}", "value", means->value, "mechanism",
+                                      means->mechanism, "overshoot", means->overshoot));
+    }
+    json_object_set_new(limits, "cgroup",
+                        json_pack("{sb so}", "works", !survey->why_no_cgroup, "cause",
+                                  json_text(survey->why_no_cgroup ? survey->why_no_cgroup : "")));
+    return limits;
+}
+
+static json_t *boundary_json(const struct boundary_standing *standing)
+{
+    return json_pack("{ss sb sb so}", "name", standing->name, "set", standing->is_set, "works",
+                     !standing->cause, "detail",
+                     json_text(standing->cause ? standing->cause : standing->detail));
+}
+
 static void print_json(const struct findings *findings)
 {
-    json_t *tiers = json_array(), *guarantees = json_array(), *problems = json_array();
+    json_t *tiers = json_array(), *guarantees = json_array();
     for (enum tier tier = TIER_STRONGEST; tier < TIER_END; tier++) {
         const struct attempt *attempt = &findings->tiers[tier];
         json_array_append_new(tiers, json_pack("{ss sb so so}", "name", tier_name(tier), "works",
@@ -128,23 +226,27 @@ static void print_json(const struct findings *findings)
                                         "detail", loss ? loss : guarantee->promise, "fix",
                                         json_text(loss ? fix_of(findings, guarantee) : "")));
     }
-    vec_each (problem, &findings->problems)
-        json_array_append_new(problems, json_text(*problem));
+    json_t *boundaries =
+        json_pack("[oo]", boundary_json(&findings->image), boundary_json(&findings->vm));
     const char *tier = findings->chosen ? tier_name(findings->chosen->confinement.tier) : "none";
     screen_json(json_pack("{ss so so si so so so so}", "isolation", tier, "guarantees", guarantees,
                           "tiers", tiers, "landlock_abi", landlock_abi(), "limits",
-                          limits_json(&findings->limits), "boundaries",
-                          boundaries_json(&findings->boundaries), "agents",
-                          hook_standings_json(&findings->agents), "problems", problems));
+                          limits_json(&findings->limits), "boundaries", boundaries, "agents",
+                          hook_standings_json(&findings->agents), "problems",
+                          json_texts(&findings->problems)));
+}
+
+static void start_row(struct screen *screen, const char *name, enum style style, const char *mark)
+{
+    screen_put(screen, PLAIN, "  %s", name);
+    screen_tab(screen, MARK_COLUMN);
+    screen_put(screen, style, "%s", mark);
 }
 
 static void print_row(struct screen *screen, const char *name, enum style style, const char *mark,
                       const char *text)
 {
-    screen_tab(screen, 2);
-    screen_put(screen, PLAIN, "%s", name);
-    screen_tab(screen, MARK_COLUMN);
-    screen_put(screen, style, "%s", mark);
+    start_row(screen, name, style, mark);
     if (*text) {
         screen_tab(screen, TEXT_COLUMN);
         screen_wrap(screen, PLAIN, "%s", text);
@@ -166,6 +268,34 @@ static void print_tiers(struct screen *screen, const struct findings *findings)
             (tier == TIER_STRONGEST || attempt->fix != findings->tiers[TIER_STRONGEST].fix))
             print_row(screen, "", DIM, "fix", attempt->fix);
     }
+}
+
+static void print_limits(struct screen *screen, const struct limiter_survey *survey)
+{
+    screen_end(screen);
+    screen_heading(screen, "Limits");
+    for (enum limit_kind kind = 0; kind < LIMIT_COUNT; kind++) {
+        const struct limit_means *means = &survey->of[kind];
+        start_row(screen, limit_name(kind), PLAIN, means->value);
+        screen_tab(screen, LIMIT_TEXT_COLUMN);
+        screen_wrap(screen, PLAIN, "held by the %s; a command can overshoot by %s",
+                    means->mechanism, means->overshoot);
+        screen_end(screen);
+    }
+    if (!survey->why_no_cgroup)
+        return;
+    start_row(screen, "cgroup", YELLOW, "no");
+    screen_tab(screen, LIMIT_TEXT_COLUMN);
+    screen_wrap(screen, PLAIN, "%s. To get one " CGROUP_FIX, survey->why_no_cgroup);
+    screen_end(screen);
+}
+
+static void print_boundary(struct screen *screen, const struct boundary_standing *standing)
+{
+    if (standing->cause)
+        print_row(screen, standing->name, YELLOW, "no", standing->cause);
+    else
+        print_row(screen, standing->name, GREEN, "yes", standing->detail);
 }
 
 static void print_text(const struct findings *findings)
@@ -194,8 +324,11 @@ static void print_text(const struct findings *findings)
             print_row(&screen, "", DIM, "fix", fix_of(findings, guarantee));
     }
     if (findings->chosen)
-        limits_print(&screen, &findings->limits);
-    boundaries_print(&screen, &findings->boundaries);
+        print_limits(&screen, &findings->limits);
+    screen_end(&screen);
+    screen_heading(&screen, "Boundaries");
+    print_boundary(&screen, &findings->image);
+    print_boundary(&screen, &findings->vm);
     if (findings->agents.len > 0) {
         screen_end(&screen);
         screen_heading(&screen, "Agents");

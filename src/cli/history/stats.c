@@ -1,9 +1,9 @@
 /* cordon stats: how often commands hit the boundary, and what would stop that. */
 #include "base/path.h"
+#include "base/size.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/history/period.h"
-#include "cli/limits.h"
 #include "cli/screen.h"
 #include "record/tally.h"
 
@@ -16,6 +16,22 @@ enum {
     CAUSES_SHOWN = 5,
     CAUSES_LISTED = 20, /* as JSON */
     BAR_WIDTH = 30,
+    HEAVIEST_KEPT = 5,
+    LINE_SHOWN = 68,
+};
+
+/* The lines whose worst run took the most, in falling order. */
+struct ranking {
+    struct ranked {
+        const char *line;
+        uint64_t amount;
+    } items[HEAVIEST_KEPT];
+};
+
+struct heaviest {
+    struct arena *arena;
+    struct ranking by_memory, by_cpu;
+    uint64_t ended[LIMIT_COUNT];
 };
 
 struct day {
@@ -30,6 +46,84 @@ struct stats {
     struct responses responses;
     struct VEC(struct day) days; /* those with a run, in order */
 };
+
+static void rank(struct arena *arena, struct ranking *ranking, const char *line, uint64_t amount)
+{
+    struct ranked *first = ranking->items, *at = first;
+    while (at < first + HEAVIEST_KEPT - 1 && at->line && !text_is(at->line, line))
+        at++;
+    if (amount <= at->amount)
+        return;
+    for (; at > first && at[-1].amount < amount; at--)
+        *at = at[-1];
+    *at = (struct ranked){ arena_strdup(arena, line), amount };
+}
+
+static void heaviest_add(struct heaviest *heaviest, const struct past_run *run)
+{
+    rank(heaviest->arena, &heaviest->by_memory, run->line, run->peak_memory);
+    rank(heaviest->arena, &heaviest->by_cpu, run->line, run->cpu_ms);
+    enum limit_kind kind = limit_named(run->limit);
+    if (kind != LIMIT_COUNT)
+        heaviest->ended[kind]++;
+}
+
+static json_t *ranking_json(const struct ranking *ranking, const char *field)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < HEAVIEST_KEPT && ranking->items[i].line; i++)
+        json_array_append_new(list, json_pack("{so sI}", "line", json_text(ranking->items[i].line),
+                                              field, (json_int_t)ranking->items[i].amount));
+    return list;
+}
+
+static void heaviest_add_json(json_t *answer, const struct heaviest *heaviest)
+{
+    json_t *ended = json_object();
+    for (enum limit_kind kind = 0; kind < LIMIT_COUNT; kind++)
+        json_object_set_new(ended, limit_name(kind),
+                            json_integer((json_int_t)heaviest->ended[kind]));
+    json_object_set_new(answer, "ended_by_limit", ended);
+    json_object_set_new(answer, "heaviest",
+                        json_pack("{so so}", "memory",
+                                  ranking_json(&heaviest->by_memory, "peak_memory"), "cpu",
+                                  ranking_json(&heaviest->by_cpu, "cpu_ms")));
+}
+
+static void print_amount(struct screen *screen, const char *heading, const char *amount,
+                         const char *text)
+{
+    if (heading) {
+        screen_end(screen);
+        screen_heading(screen, heading);
+    }
+    int len = (int)strnlen(text, LINE_SHOWN);
+    while (len > 0 && (text[len] & 0xc0) == 0x80)
+        len--;
+    screen_put(screen, PLAIN, "%8s  %.*s%s", amount, len, text, text[len] ? "..." : "");
+    screen_end(screen);
+}
+
+static void heaviest_print(struct screen *screen, const struct heaviest *heaviest)
+{
+    const struct ranked *memory = heaviest->by_memory.items, *cpu = heaviest->by_cpu.items;
+    for (size_t i = 0; i < HEAVIEST_KEPT && memory[i].line; i++)
+        print_amount(screen, i ? NULL : "Heaviest lines, by memory",
+                     size_show(memory[i].amount).text, memory[i].line);
+    for (size_t i = 0; i < HEAVIEST_KEPT && cpu[i].line; i++)
+        print_amount(screen, i ? NULL : "Heaviest lines, by processor time",
+                     arena_printf(heaviest->arena, "%.1f s", (double)cpu[i].amount / 1000),
+                     cpu[i].line);
+    const char *heading = "Ended by a limit";
+    for (enum limit_kind kind = 0; kind < LIMIT_COUNT; kind++) {
+        if (heaviest->ended[kind] == 0)
+            continue;
+        print_amount(screen, heading,
+                     arena_printf(heaviest->arena, "%" PRIu64, heaviest->ended[kind]),
+                     limit_name(kind));
+        heading = NULL;
+    }
+}
 
 static void add_counts(struct counts *sum, struct counts more)
 {

@@ -1,9 +1,10 @@
 /* cordon-shell: the program for CLAUDE_CODE_SHELL_PREFIX and, with -c or a file, the shell of a
  * job or of an agent that has no hooks. */
-#include "agents/prefix.h"
 
 #include "agents/profile.h"
+#include "base/arena.h"
 #include "base/fd.h"
+#include "base/glob.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -14,12 +15,70 @@
 #include "cli/run/host.h"
 #include "cli/run/line.h"
 #include "limits/oom.h"
+#include "line/bash/parse.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* The script that Claude Code hands over. Its shape is no contract: what is not recognised is run
+ * whole in the sandbox. */
+struct prefix_call {
+    const char *line;     /* as the model wrote it */
+    const char *script;   /* all but the last command, which saves the directory */
+    const char *cwd_file; /* where that command would save it */
+    bool reads_input;     /* the line is not cut off from standard input */
+};
+
+/* The pipeline's only command, if that is `name` with one argument that is all there. */
+static const struct shell_node *command_named(const struct shell_node *pipeline, const char *name)
+{
+    const struct shell_node *node = pipeline ? pipeline->child : NULL;
+    bool fits = node && !node->sibling && node->kind == SHELL_SIMPLE && node->words.len == 2 &&
+                text_is(node->words.items[0]->value, name) &&
+                !(node->words.items[1]->flags & WORD_DYNAMIC);
+    return fits ? node : NULL;
+}
+
+/* `... && eval LINE < /dev/null && pwd -P >| /tmp/claude-XXXX-cwd`
+ * False if the script is not that of a tool call: it may be a hook or an MCP server. */
+static bool recognise_call(struct arena *arena, const char *script, struct prefix_call *out)
+{
+    const struct shell_tree *tree = shell_parse(arena, script);
+    const struct shell_node *before = tree->root->child, *last = tree->root->last_child;
+    while (before && before->sibling != last)
+        before = before->sibling;
+    const struct shell_node *eval = command_named(before, "eval"),
+                            *pwd = command_named(last, "pwd");
+    if (tree->error || !eval || !pwd || before->link != LINK_AND || pwd->redirects.len != 1)
+        return false;
+
+    const struct shell_word *file = pwd->redirects.items[0].target;
+    if (file->flags & WORD_DYNAMIC || file->value[0] != '/' ||
+        !glob_match_name("claude-*-cwd", path_leaf(file->value), strlen(path_leaf(file->value)),
+                         false))
+        return false;
+    *out = (struct prefix_call){
+        .line = eval->words.items[1]->value,
+        .script = arena_strndup(arena, script, (size_t)(eval->span.at - script) + eval->span.len),
+        .cwd_file = file->value,
+        .reads_input = eval->redirects.len == 0,
+    };
+    return true;
+}
+
+/* Where the agent started, which a tool call is not told, or NULL.
+ * The agent's shell moves with each `cd`, but the agent's own process stays. */
+static const char *find_project(struct arena *arena)
+{
+    const char *named = getenv("CLAUDE_PROJECT_DIR"), *pid = getenv("CLAUDE_PID");
+    if (named && *named)
+        return named;
+    return pid && *pid ? arena_printf(arena, "/proc/%s/cwd", pid) : NULL;
+}
 
 /* The agent has settled permission, so only what is denied in every mode is refused. */
 static struct line_decision decide(const struct settings *settings, const char *line)
@@ -184,11 +243,11 @@ static int run_as_prefix(struct arena *arena, struct options *options, const cha
                          struct err *err)
 {
     struct prefix_call call;
-    bool is_tool_call = prefix_recognise(arena, script, &call);
+    bool is_tool_call = recognise_call(arena, script, &call);
     if (profile_is_active())
         return run_confined(arena, script, is_tool_call ? call.line : NULL, err);
 
-    options->project = options->project ? options->project : prefix_project(arena);
+    options->project = options->project ? options->project : find_project(arena);
     if (is_tool_call && !options->session)
         options->session = agent_session(arena, getenv("CLAUDE_CODE_SESSION_ID"));
     struct line_run run = { .decision.permission = VERDICT_ALLOW,
