@@ -281,13 +281,10 @@ void codex_add_flags(const struct settings *settings, struct strings *argv)
     /* cordon stands in for workspace-write, but not for what is stricter. */
     bool keeps_sandbox =
         (mode && text_is(mode, "read-only")) || codex_setting(settings, "default_permissions");
-    bool has_no_daemon = false;
-    vec_each (word, argv)
-        has_no_daemon |= text_is(*word, "--no-daemon");
 
     struct strings words = { 0 };
     vec_push(settings->arena, &words, argv->items[0]);
-    if (!has_no_daemon)
+    if (!strings_have(argv, "--no-daemon"))
         vec_push(settings->arena, &words, "--no-daemon");
     if (!keeps_sandbox) /* a later flag of the user's outranks this */
         vec_push(settings->arena, &words, "--config=sandbox_mode=danger-full-access");

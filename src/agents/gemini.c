@@ -4,6 +4,7 @@
 #include "agents/wrap.h"
 #include "base/mem.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -57,12 +58,6 @@ static const json_t *find_value(const struct layers *layers, const char *key)
     return layer < LAYER_COUNT ? config_get(layers->roots[layer], key) : NULL;
 }
 
-static const char *variable_or(const char *name, const char *fallback)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : fallback;
-}
-
 static const char *in_user_dir(const struct settings *settings, const char *name)
 {
     return path_join(settings->arena, agent_dir(agent_get(AGENT_GEMINI), settings), name);
@@ -92,13 +87,13 @@ static bool lists_as_trusted(const struct settings *settings, const char *file)
 
 static const char *find_distrust(const struct settings *settings, const struct layers *layers)
 {
-    const char *forced = variable_or("GEMINI_CLI_TRUST_WORKSPACE", "");
-    if (text_is(variable_or("GEMINI_RESTRICTED_MODE", ""), "true"))
+    const char *forced = process_variable("GEMINI_CLI_TRUST_WORKSPACE", "");
+    if (text_is(process_variable("GEMINI_RESTRICTED_MODE", ""), "true"))
         return "GEMINI_RESTRICTED_MODE is true";
     if (*forced && text_among(forced, "true false"))
         return text_is(forced, "true") ? NULL : "GEMINI_CLI_TRUST_WORKSPACE is false";
-    const char *file = variable_or("GEMINI_CLI_TRUSTED_FOLDERS_PATH",
-                                   in_user_dir(settings, "trustedFolders.json"));
+    const char *file = process_variable("GEMINI_CLI_TRUSTED_FOLDERS_PATH",
+                                        in_user_dir(settings, "trustedFolders.json"));
     if (json_is_false(find_value(layers, "security.folderTrust.enabled")) ||
         lists_as_trusted(settings, file))
         return NULL;
@@ -120,14 +115,14 @@ static struct layers read_layers(const struct settings *settings)
     const struct agent *agent = agent_get(AGENT_GEMINI);
     struct arena *arena = settings->arena;
     struct layers layers = { 0 };
-    const char *system =
-        variable_or("GEMINI_CLI_SYSTEM_SETTINGS_PATH", agent_file(agent, settings, SCOPE_MANAGED));
+    const char *system = process_variable("GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+                                          agent_file(agent, settings, SCOPE_MANAGED));
     const char *defaults =
         path_join(arena, path_join(arena, "/", system), "../system-defaults.json");
     read_layer(arena, &layers, LAYER_SYSTEM, system);
     read_layer(arena, &layers, LAYER_USER, agent_file(agent, settings, SCOPE_USER));
     read_layer(arena, &layers, LAYER_DEFAULTS,
-               variable_or("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", defaults));
+               process_variable("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", defaults));
     layers.distrust = find_distrust(settings, &layers);
     if (!layers.distrust)
         read_layer(arena, &layers, LAYER_PROJECT, agent_file(agent, settings, SCOPE_PROJECT));

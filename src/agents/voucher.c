@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "record/news.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,9 +44,7 @@ int voucher_issue(struct arena *arena, const char *state_dir, const struct vouch
     if (!listing || getrandom(&number, sizeof number, 0) < 0)
         return err_sys(err, "leave a voucher in %s", path);
     /* Those of lines that the user turned down. */
-    for (struct dirent *entry; (entry = dir_next(listing));)
-        if (has_expired(dirfd(listing), entry->d_name))
-            unlinkat(dirfd(listing), entry->d_name, 0);
+    news_forget_old(path, VOUCHER_SECONDS);
 
     AUTO_BUF struct buf bytes = { 0 };
     add_string(&bytes, FORMAT);

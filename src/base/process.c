@@ -19,6 +19,12 @@ int process_binary(struct arena *arena, const char **out, struct err *err)
     return 0;
 }
 
+const char *process_variable(const char *name, const char *fallback)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : fallback;
+}
+
 const char *process_path_variable(const char *name, const char *fallback)
 {
     const char *value = getenv(name);
@@ -38,4 +44,13 @@ pid_t process_parent(pid_t pid)
     file_read(AT_FDCWD, path, 1 << 16, &text);
     const char *line = strstr(buf_str(&text), "\nPPid:");
     return line ? (pid_t)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
+}
+
+sigset_t process_signals(const int *numbers)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (; *numbers; numbers++)
+        sigaddset(&set, *numbers);
+    return set;
 }

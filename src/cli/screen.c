@@ -1,18 +1,18 @@
 #include "cli/screen.h"
 
 #include "base/mem.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "record/json.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 bool screen_has_colour(void)
 {
-    const char *off = getenv("NO_COLOR"), *term = getenv("TERM");
-    return !(off && *off) && !(term && text_is(term, "dumb")) && isatty(STDOUT_FILENO);
+    return !process_variable("NO_COLOR", NULL) && !text_is(process_variable("TERM", ""), "dumb") &&
+           isatty(STDOUT_FILENO);
 }
 
 /* The terminal's, or 80. */
@@ -47,13 +47,11 @@ static void emit_words(struct screen *screen, const char *text, size_t width)
     }
 }
 
-static void emit(struct screen *screen, enum style style, size_t width, const char *fmt,
-                 va_list args)
+static void emit(struct screen *screen, enum style style, size_t width, const char *raw)
 {
     static const char *const codes[] = {
         [BOLD] = "1", [DIM] = "2", [RED] = "31", [GREEN] = "32", [YELLOW] = "33",
     };
-    AUTO_MEM char *raw = mem_vformat(fmt, args);
     AUTO_BUF struct buf text = { 0 };
     text_escape(&text, raw);
 
@@ -67,18 +65,14 @@ static void emit(struct screen *screen, enum style style, size_t width, const ch
 
 void screen_put(struct screen *screen, enum style style, const char *fmt, ...)
 {
-    va_list args;
-    va_start(args, fmt);
-    emit(screen, style, SIZE_MAX, fmt, args);
-    va_end(args);
+    AUTO_MEM char *raw = mem_format(fmt);
+    emit(screen, style, SIZE_MAX, raw);
 }
 
 void screen_wrap(struct screen *screen, enum style style, const char *fmt, ...)
 {
-    va_list args;
-    va_start(args, fmt);
-    emit(screen, style, isatty(STDOUT_FILENO) ? screen_width() : SIZE_MAX, fmt, args);
-    va_end(args);
+    AUTO_MEM char *raw = mem_format(fmt);
+    emit(screen, style, isatty(STDOUT_FILENO) ? screen_width() : SIZE_MAX, raw);
 }
 
 void screen_tab(struct screen *screen, size_t column)

@@ -71,8 +71,7 @@ static void add_host(struct search *search, const char *url, const char *tool, c
     char entry[HOST_PORT_TEXT_SIZE];
     host_port_format(&host, port == 443 ? 0 : port, entry);
     search->any = true;
-    vec_each (public, &search->public)
-        search->any_public |= text_is(*public, entry);
+    search->any_public |= strings_have(&search->public, entry);
     add_entry(search, entry, tool, file);
 }
 

@@ -1,5 +1,6 @@
 /* Exclusions and Bash rules: patterns that match more, or less, than they seem to. */
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "line/command.h"
 #include "lint/checks.h"
@@ -203,8 +204,7 @@ void lint_exclusions(struct lint *lint)
     for (void *at = json_object_iter(lines); at; at = json_object_iter_next(lines, at))
         lint_wrapped_use(lint, json_object_iter_key(at));
 
-    const char *owner = getenv("SANDBOX_EXCLUSION_OWNER");
-    if (!policy->commands.exclusion_owner && !(owner && *owner))
+    if (!process_variable("SANDBOX_EXCLUSION_OWNER", policy->commands.exclusion_owner))
         lint_add(lint, (struct finding){
                            "no-owner",
                            false,

@@ -86,9 +86,8 @@ void report_learned(struct report *report, const char *kind, const char *value)
 void report_notice(struct report *report, const char *fmt, ...)
 {
     AUTO_MEM char *text = mem_format(fmt);
-    vec_each (known, &report->notices)
-        if (text_is(*known, text))
-            return;
+    if (strings_have(&report->notices, text))
+        return;
     if (report->notices.len <= NOTICES_MAX)
         vec_push(report->arena, &report->notices,
                  report->notices.len < NOTICES_MAX ? arena_strdup(report->arena, text)

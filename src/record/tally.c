@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "record/json.h"
 
 enum {
     MEMBERS_MIN = 3 /* this many blocked names make their directory the better advice */
@@ -110,4 +111,13 @@ struct causes tally_finish(struct tally *tally)
     json_decref(tally->index);
     json_decref(tally->pending);
     return kept;
+}
+
+json_t *cause_json(const struct cause *cause)
+{
+    const struct denial *denial = &cause->denial;
+    return json_pack("{so so sI sI so so}", "operation", json_text(denial->operation), "target",
+                     json_text(denial->target), "count", (json_int_t)denial->count, "commands",
+                     (json_int_t)cause->commands, "rule", json_text(denial->rule), "fix",
+                     json_text(*denial->fix ? denial->fix : NULL));
 }

@@ -32,3 +32,5 @@ struct tally {
 struct counts tally_add(struct tally *tally, const struct past_run *run);
 /* The causes that touched the most commands, first. Ends the tally. */
 struct causes tally_finish(struct tally *tally);
+
+json_t *cause_json(const struct cause *cause);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/history/backlog.h"
@@ -83,12 +84,9 @@ static json_t *topic_json(const struct topic *topic)
 
 static json_t *item_json(const struct backlog_item *item)
 {
-    const struct denial *denial = &item->cause.denial;
-    return json_pack("{so so so sI sI so so}", "project", json_text(item->project), "operation",
-                     json_text(denial->operation), "target", json_text(denial->target), "count",
-                     (json_int_t)denial->count, "commands", (json_int_t)item->cause.commands,
-                     "rule", json_text(denial->rule), "fix",
-                     json_text(*denial->fix ? denial->fix : NULL));
+    json_t *object = json_pack("{so}", "project", json_text(item->project));
+    json_object_update_new(object, cause_json(&item->cause));
+    return object;
 }
 
 static int list(struct review *review, bool as_json, struct err *err)
@@ -283,12 +281,7 @@ static int converse(struct review *review, struct err *err)
 /* Ctrl-Z is off: a review that is stopped would keep commands waiting for nobody. */
 static int converse_by_keys(struct review *review, struct err *err)
 {
-    sigset_t endings;
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGINT);
-    sigaddset(&endings, SIGQUIT);
-    sigaddset(&endings, SIGTERM);
-    sigaddset(&endings, SIGHUP);
+    sigset_t endings = process_signals((const int[]){ SIGINT, SIGQUIT, SIGTERM, SIGHUP, 0 });
     sigprocmask(SIG_BLOCK, &endings, NULL);
     AUTO_FD int signals = review->signals = signalfd(-1, &endings, SFD_CLOEXEC);
     struct termios saved, keys;

@@ -173,13 +173,7 @@ static void print_json(const struct stats *stats, const struct causes *causes)
     json_t *answer = counts_json(&stats->total), *top = json_array(), *days = json_array();
     vec_each (cause, causes)
         if (json_array_size(top) < CAUSES_LISTED)
-            json_array_append_new(
-                top,
-                json_pack("{so so sI sI so so}", "operation", json_text(cause->denial.operation),
-                          "target", json_text(cause->denial.target), "count",
-                          (json_int_t)cause->denial.count, "commands", (json_int_t)cause->commands,
-                          "rule", json_text(cause->denial.rule), "fix",
-                          json_text(*cause->denial.fix ? cause->denial.fix : NULL)));
+            json_array_append_new(top, cause_json(cause));
     vec_each (day, &stats->days) {
         json_t *item = counts_json(&day->counts);
         const char *name = period_show(stats->tally.arena, day->start, false);

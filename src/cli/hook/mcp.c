@@ -5,6 +5,7 @@
 #include "agents/profile.h"
 #include "ask/booth.h"
 #include "base/fd.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "settings/settings.h"
@@ -174,12 +175,7 @@ static bool take_input(struct server *server, struct buf *input)
 
 static int catch_endings(void)
 {
-    sigset_t endings;
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGINT);
-    sigaddset(&endings, SIGTERM);
-    sigaddset(&endings, SIGHUP);
-    sigaddset(&endings, SIGPIPE);
+    sigset_t endings = process_signals((const int[]){ SIGINT, SIGTERM, SIGHUP, SIGPIPE, 0 });
     sigprocmask(SIG_BLOCK, &endings, NULL);
     return signalfd(-1, &endings, SFD_CLOEXEC);
 }

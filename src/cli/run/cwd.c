@@ -5,13 +5,13 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "record/report.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/openat2.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -26,10 +26,7 @@ enum {
 
 const char *cwd_link_name(struct arena *arena)
 {
-    uint64_t number = (uint64_t)getpid();
-    while (getrandom(&number, sizeof number, 0) < 0 && errno == EINTR)
-        continue;
-    return arena_printf(arena, "%012" PRIx64, number >> 16);
+    return arena_printf(arena, "%012" PRIx64, report_new_id());
 }
 
 const char *cwd_link_path(const struct settings *settings, const char *name)
@@ -53,11 +50,6 @@ const char *cwd_recall(const struct settings *settings, const char *name)
         if (path_below(dir, *working))
             return arena_strdup(settings->arena, dir);
     return NULL;
-}
-
-static int open_own_dir(const char *path)
-{
-    return fd_open_resolve(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 }
 
 int cwd_note_begin(const struct settings *settings, bool on_host, struct cwd_note *out,
@@ -89,7 +81,8 @@ const char *cwd_note_script(struct arena *arena, const struct cwd_note *note)
 const char *cwd_note_take(struct arena *arena, const struct cwd_note *note)
 {
     AUTO_BUF struct buf text = { 0 };
-    AUTO_FD int dir = open_own_dir(note->dir);
+    AUTO_FD int dir =
+        fd_open_resolve(AT_FDCWD, note->dir, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
     AUTO_FD int file = fd_open_resolve(dir, note->name, O_RDONLY | O_NONBLOCK, RESOLVE_NO_SYMLINKS);
     bool complete = fd_read_all(file, PATH_MAX, &text) == 0 && text_ends(buf_str(&text), "\n");
     unlinkat(dir, note->name, 0);

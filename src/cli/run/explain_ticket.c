@@ -1,4 +1,5 @@
 /* cordon explain --ticket: KEY=value lines to paste into a request for an exclusion. */
+#include "base/process.h"
 #include "base/text.h"
 #include "cli/load.h"
 #include "cli/run/explain.h"
@@ -15,12 +16,6 @@ enum {
     TICKET_INCOMPLETE = 1,
     TICKET_NOT_COVERED = 2,
 };
-
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
 
 /* Escaped, so that no value can start a line of its own. */
 static void print_field(const char *start, const char *value)
@@ -68,7 +63,7 @@ int explain_ticket(struct arena *arena, const struct options *options, const cha
     if (options->json)
         return err_set(err, EINVAL, "choose one of --ticket and --json");
     struct options with_file = *options;
-    const char *file = variable("CLAUDE_SETTINGS");
+    const char *file = process_variable("CLAUDE_SETTINGS", NULL);
     if (file && access(file, F_OK) < 0)
         return incomplete(arena_printf(arena, "CLAUDE_SETTINGS names a missing file: %s", file));
     if (file)
@@ -77,9 +72,9 @@ int explain_ticket(struct arena *arena, const struct options *options, const cha
     const struct settings *settings;
     if (cli_load(arena, &with_file, &settings, err) < 0)
         return err->code == ENOENT ? incomplete(err->text) : err_result(err);
-    const char *owner = variable("SANDBOX_EXCLUSION_OWNER");
-    owner = owner ? owner : settings->policy.commands.exclusion_owner;
-    line = line ? line : variable("AGENT_BASH_LINE");
+    const char *owner =
+        process_variable("SANDBOX_EXCLUSION_OWNER", settings->policy.commands.exclusion_owner);
+    line = line ? line : getenv("AGENT_BASH_LINE");
     if (!owner || !owner[strspn(owner, " \t")])
         return incomplete("no owner: set SANDBOX_EXCLUSION_OWNER or cordon.exclusionOwner");
     if (!line || !*line)

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "git/pointer.h"
 #include "git/repo.h"
@@ -222,11 +223,8 @@ static int wait_for(pid_t child, const sigset_t *signals)
 
 int host_run(const char *const *argv, struct err *err)
 {
-    static const int awaited[] = { SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
-    sigset_t signals, before;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT(awaited); i++)
-        sigaddset(&signals, awaited[i]);
+    static const int awaited[] = { SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, 0 };
+    sigset_t signals = process_signals(awaited), before;
     /* An inherited SIG_IGN would discard the status. */
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, &before);

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/history/period.h"
 #include "cli/run/live.h"
 #include "cli/run/processes.h"
 #include "cli/screen.h"
@@ -80,19 +81,10 @@ static struct rows find_rows(struct arena *arena, const struct places *places)
     return rows;
 }
 
-static const char *show_time(struct arena *arena, time_t when, bool for_scripts)
+static json_t *row_json(const struct row *row)
 {
-    char text[32];
-    struct tm parts;
-    if (for_scripts)
-        strftime(text, sizeof text, "%FT%TZ", gmtime_r(&when, &parts));
-    else
-        strftime(text, sizeof text, "%F %R", localtime_r(&when, &parts));
-    return arena_strdup(arena, text);
-}
-
-static json_t *row_json(struct arena *arena, const struct row *row)
-{
+    char started[32];
+    strftime(started, sizeof started, "%FT%TZ", gmtime_r(&row->started, &(struct tm){ 0 }));
     json_t *processes = json_array(), *ports = json_array();
     vec_each (process, &row->inventory.processes)
         json_array_append_new(processes, json_pack("{si so}", "pid", process->pid, "command",
@@ -101,8 +93,8 @@ static json_t *row_json(struct arena *arena, const struct row *row)
         json_array_append_new(ports, json_integer(*port));
     return json_pack("{so sb so ss so so so}", "id", json_text(row->id), "busy", row->is_busy,
                      "isolation", json_text(*row->isolation ? row->isolation : NULL), "started",
-                     show_time(arena, row->started, true), "project", json_text(row->project),
-                     "processes", processes, "ports", ports);
+                     started, "project", json_text(row->project), "processes", processes, "ports",
+                     ports);
 }
 
 static void print_inventory(struct arena *arena, const struct inventory *inventory)
@@ -132,7 +124,7 @@ static void print_text(struct arena *arena, const struct rows *rows, const char 
         screen_put(&screen, BOLD, "%s", row->id);
         screen_tab(&screen, width + 2);
         screen_put(&screen, row->is_busy ? GREEN : DIM, row->is_busy ? "busy" : "idle");
-        screen_put(&screen, PLAIN, "  %s  %s", show_time(arena, row->started, false),
+        screen_put(&screen, PLAIN, "  %s  %s", period_show(arena, row->started, true),
                    path_show(arena, row->project, NULL, home));
         screen_end(&screen);
         print_inventory(arena, &row->inventory);
@@ -148,7 +140,7 @@ static int list(struct arena *arena, const struct places *places, bool as_json)
     }
     json_t *sessions = json_array();
     vec_each (row, &rows)
-        json_array_append_new(sessions, row_json(arena, row));
+        json_array_append_new(sessions, row_json(row));
     screen_json(json_pack("{so}", "sessions", sessions));
     return 0;
 }

@@ -26,16 +26,8 @@ enum {
     INHERITED_MIN = 60, /* clear of those that a line may name */
 };
 
-static sigset_t relayed_signals(void)
-{
-    static const int numbers[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                                   SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH };
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT(numbers); i++)
-        sigaddset(&set, numbers[i]);
-    return set;
-}
+static const int relayed_signals[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,  SIGUSR1, SIGUSR2,
+                                       SIGALRM, SIGTSTP, SIGCONT, SIGWINCH, 0 };
 
 /* Outside. */
 
@@ -85,9 +77,8 @@ _Noreturn static void start_command(const struct settings *settings, const char 
 _Noreturn static void attend(const struct settings *settings, const char *text,
                              struct message *call)
 {
-    sigset_t children, before, relayed = relayed_signals();
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
+    sigset_t children = process_signals((const int[]){ SIGCHLD, 0 }), before;
+    sigset_t relayed = process_signals(relayed_signals);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &children, &before);
     int stand_in = fd_move(&call->fds[REPLY]), ended = signalfd(-1, &children, SFD_CLOEXEC), status;
@@ -172,9 +163,7 @@ int split_begin(const struct settings *settings, const struct line_decision *dec
 /* Bash stops a line at Ctrl-C only if the command died of it. */
 static int pass_on_status(int status)
 {
-    sigset_t interrupt;
-    sigemptyset(&interrupt);
-    sigaddset(&interrupt, SIGINT);
+    sigset_t interrupt = process_signals((const int[]){ SIGINT, 0 });
     if (WIFEXITED(status))
         return WEXITSTATUS(status);
     if (WTERMSIG(status) == SIGINT && raise(SIGINT) == 0)
@@ -189,7 +178,7 @@ int split_stand_in(char **args, struct err *err)
         return err_set(err, EINVAL, SPLIT_STAND_IN " is for the lines that cordon splits");
     if (message_pair(ends, err) < 0)
         return err_result(err);
-    sigset_t relayed = relayed_signals();
+    sigset_t relayed = process_signals(relayed_signals);
     sigprocmask(SIG_BLOCK, &relayed, NULL);
     AUTO_FD int outside = ends[0], theirs = ends[1], signals = signalfd(-1, &relayed, SFD_CLOEXEC);
     struct message message = { MSG_PART, .part = strtoull(args[1], NULL, 10),
