@@ -8,14 +8,6 @@
 #include "agents/registration.h"
 #include "agents/rules.h"
 
-#define CODEX_REQUIREMENTS "/etc/codex/requirements.toml"
-
-bool codex_trusts_project(const struct settings *settings);
-/* The files of its configuration, highest rank first. */
-struct strings codex_config_files(const struct settings *settings);
-/* The string that the highest of them gives a key, or NULL. */
-const char *codex_setting(const struct settings *settings, const char *key);
-
 int codex_read_rules(const struct settings *settings, struct prefix_rules *out, struct err *err);
 
 enum codex_sandbox {
@@ -50,5 +42,4 @@ void codex_add_flags(const struct settings *settings, struct strings *argv);
  * path. */
 const char *codex_door(struct arena *arena, const char *cordon);
 
-/* codex_status.c */
 void codex_examine(struct standing *standing, const struct registration *registration);
