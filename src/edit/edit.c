@@ -1,5 +1,6 @@
 #include "edit/edit.h"
 
+#include "base/attributes.h"
 #include "base/buf.h"
 #include "base/fd.h"
 #include "base/mem.h"
@@ -12,7 +13,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/limits.h>
 #include <linux/openat2.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -24,28 +24,12 @@
 
 /* Put new bytes in a file, and keep everything else about it. */
 
-#define ACCESS_LIST "system.posix_acl_access"
-
-static bool copy_attributes(int from, int to)
-{
-    AUTO_MEM char *names = mem_alloc(XATTR_LIST_MAX), *value = mem_alloc(XATTR_SIZE_MAX);
-    ssize_t len = flistxattr(from, names, XATTR_LIST_MAX);
-    if (len < 0)
-        return errno == EOPNOTSUPP;
-    fremovexattr(to, ACCESS_LIST); /* the directory's default, which the old file may not have */
-    for (const char *name = names; name < names + len; name += strlen(name) + 1) {
-        ssize_t size = fgetxattr(from, name, value, XATTR_SIZE_MAX);
-        if (size < 0 || fsetxattr(to, name, value, (size_t)size, 0) < 0)
-            return false;
-    }
-    return true;
-}
-
 static bool make_alike(int old, int draft)
 {
     struct stat st;
+    fremovexattr(draft, ACCESS_LIST); /* the directory's default, which the old file may not have */
     return fstat(old, &st) == 0 && st.st_nlink == 1 && fchown(draft, st.st_uid, st.st_gid) == 0 &&
-           copy_attributes(old, draft) && fchmod(draft, st.st_mode & ACCESSPERMS) == 0;
+           attributes_copy(old, draft, "") && fchmod(draft, st.st_mode & ACCESSPERMS) == 0;
 }
 
 static int write_through(int fd, const struct buf *bytes)

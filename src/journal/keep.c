@@ -1,5 +1,6 @@
 #include "journal/keep.h"
 
+#include "base/attributes.h"
 #include "base/fd.h"
 
 #include <errno.h>
@@ -24,6 +25,13 @@ int journal_copy_bytes(int from, int to)
             return sent < 0 ? -errno : 0;
     }
     return 0;
+}
+
+/* The others are the system's labels, which a journal must not be able to hand out. */
+void journal_copy_attributes(int from, int to)
+{
+    attributes_copy(from, to, "user.");
+    attributes_copy(from, to, ACCESS_LIST);
 }
 
 static int open_content(const struct journal_entry *entry)
@@ -57,6 +65,7 @@ int keep_copy_in(int dir, const struct journal_entry *entry, const char *name)
     AUTO_FD int to = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (to < 0)
         return -errno;
+    journal_copy_attributes(from, to);
     int result = fchmod(to, 0600) < 0 ? -errno : journal_copy_bytes(from, to);
     if (result < 0)
         unlinkat(dir, name, 0);

@@ -18,3 +18,6 @@ int keep_copy_in(int dir, const struct journal_entry *entry, const char *name);
 int keep_link_in(int dir, const struct journal_entry *entry, const char *name, int host_root);
 /* Gives `to`, which is no longer, the content of `from`: by cloning it, where that can be done. */
 int journal_copy_bytes(int from, int to);
+/* Those that a file's owner can set, as far as the filesystem takes them. It may change the mode.
+ */
+void journal_copy_attributes(int from, int to);

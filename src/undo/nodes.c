@@ -141,10 +141,10 @@ static int make_way(struct reverter *r, struct node *node)
     return move_node(r, node, tree_make_slot(r->tree, node->slot->dir, name));
 }
 
-int node_write_old(struct reverter *r, struct spot *spot, const struct file *file)
+int node_write_old(struct reverter *r, struct spot *spot, const struct file *file, bool is_new)
 {
     AUTO_FD int old = disk_open_old(r->disk, file);
-    return old < 0 ? old : step_write(&r->steps, spot, old);
+    return old < 0 ? old : step_write(&r->steps, spot, old, is_new);
 }
 
 static int link_from_store(struct reverter *r, const struct file *file, struct spot *to)
@@ -170,7 +170,7 @@ static int make_file(struct reverter *r, const struct file *file, struct spot *s
     if (!is_linked)
         result = step_make(&r->steps, spot, file->type | S_IRUSR | S_IWUSR, file->target);
     if (result == 0 && file->type == S_IFREG && (!is_linked || file->copied_by))
-        result = node_write_old(r, spot, file);
+        result = node_write_old(r, spot, file, !is_linked);
     return result < 0 ? result : step_set_metadata(&r->steps, spot, &file->before);
 }
 

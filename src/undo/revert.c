@@ -64,7 +64,7 @@ static int restore_in_place(struct reverter *r, struct node *node)
     AUTO_SPOT(spot);
     int result = node_find(r, node->slot, X_OK, &spot);
     if (result == 0 && file->is_written)
-        result = node_write_old(r, &spot, file);
+        result = node_write_old(r, &spot, file, false);
     /* A program that is running cannot be written to, but it can be replaced. */
     if (result == -ETXTBSY && spot.st.st_nlink == 1)
         return node_remove(r, node);

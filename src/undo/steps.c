@@ -145,7 +145,7 @@ int step_remove_spare(struct steps *steps, struct spot *spot)
     return settle(steps, unlinkat(spot->entry.dir, spot->entry.name, 0));
 }
 
-int step_write(struct steps *steps, struct spot *spot, int old)
+int step_write(struct steps *steps, struct spot *spot, int old, bool is_new)
 {
     int result = spot_look(spot);
     if (result < 0 || !spot->entry.st || !S_ISREG(spot->st.st_mode))
@@ -163,6 +163,8 @@ int step_write(struct steps *steps, struct spot *spot, int old)
         return fd;
     if (fstat(fd, &st) < 0 || st.st_ino != spot->st.st_ino || st.st_dev != spot->st.st_dev)
         return -ESTALE;
+    if (is_new)
+        journal_copy_attributes(old, fd);
     /* Not emptied first, after which ext4 would write each file out as it is closed. */
     if (fstat(old, &st) < 0 || ftruncate(fd, st.st_size) < 0)
         return -errno;

@@ -32,8 +32,8 @@ int step_set_mode(struct steps *steps, struct spot *spot, mode_t mode);
 int step_set_time(struct steps *steps, struct spot *spot, const struct file_state *state);
 /* Whichever of the owner, the mode and the time differ. */
 int step_set_metadata(struct steps *steps, struct spot *spot, const struct file_state *state);
-/* Replaces the content of a regular file with that of the descriptor `old`. */
-int step_write(struct steps *steps, struct spot *spot, int old);
+/* Gives a regular file the content of the descriptor `old`, and a new one its attributes too. */
+int step_write(struct steps *steps, struct spot *spot, int old, bool is_new);
 
 /* Something empty, of the type in `mode`; or a symlink to `target`. */
 int step_make(struct steps *steps, struct spot *spot, mode_t mode, const char *target);
