@@ -4,6 +4,7 @@
 #include "agents/codex.h"
 #include "agents/config.h"
 #include "agents/gemini.h"
+#include "agents/mcp_entry.h"
 #include "agents/receipt.h"
 #include "agents/wrap.h"
 #include "base/fd.h"
@@ -17,12 +18,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define ENABLED "sandbox.enabled"
 #define EXCLUDED "sandbox.excludedCommands"
-#define SERVER "mcpServers.cordon"
 
 /* A project's file is committed, so it finds cordon on each machine. The usual places come first,
  * since PATH often starts with a directory in the project, which commands can write. */
@@ -435,90 +434,17 @@ static int fill_door(void *context, struct buf *bytes, struct err *err)
     return 0;
 }
 
-/* Registering `cordon mcp`, so that the user is asked in the agent's own interface. */
-
-struct server_edit {
-    const struct install *install;
-    const char *file, *program;
-    const char *change; /* what was done, if anything */
-    bool is_left_empty;
-};
-
-/* A managed list of servers would replace the user's own. */
-static const char *servers_file(const struct install *install)
-{
-    const struct settings *settings = install->settings;
-    if (install->agent->id != AGENT_CLAUDE || install->scope == SCOPE_MANAGED)
-        return NULL;
-    return install->scope == SCOPE_USER
-               ? settings->claude_state
-               : path_join(settings->arena, settings->policy.places.project, ".mcp.json");
-}
-
-static bool is_servers(const char *key)
-{
-    return text_is(key, "mcpServers");
-}
-
-static int change_server(void *context, struct buf *bytes, struct err *err)
-{
-    struct server_edit *edit = context;
-    const struct install *install = edit->install;
-    AUTO_DOCUMENT struct document document = { 0 };
-    AUTO_BUF struct buf text = { 0 };
-    if (document_parse(edit->file, bytes, is_servers, &document, err) < 0)
-        return err_result(err);
-    const json_t *old = config_get(document.root, SERVER);
-    const char *command = config_text(old, "command");
-    bool is_current = text_is(command, edit->program);
-    bool is_own = is_current || text_is(path_leaf(command), "cordon");
-    if (install->remove ? !is_own : is_current)
-        return 0;
-    if (old && !is_own)
-        return err_set(err, EEXIST, "%s has another server named cordon", edit->file);
-
-    AUTO_JSON json_t *server =
-        json_pack("{ss ss s[s]}", "type", "stdio", "command", edit->program, "args", "mcp");
-    AUTO_MEM char *json = json_dumps(server, 0);
-    if (install->remove ? !cut_value(&document, SERVER, &text)
-                        : !json || !splice_value(&document, SERVER, json, false, &text))
-        return err_set(err, EINVAL, "%s: mcpServers is not an object", edit->file);
-    edit->is_left_empty = !text.data[strspn(text.data, "{} \t\r\n")];
-    edit->change = arena_printf(install->settings->arena, "%s: " SERVER " in %s",
-                                install->remove ? "removed" : "set",
-                                settings_show_path(install->settings, edit->file));
-    buf_truncate(bytes, 0);
-    document_encode(document.encoding, &text, bytes);
-    return 0;
-}
-
 /* The hook works without it, so a failure is only told. */
 static void set_mcp_entry(struct install *install)
 {
-    struct server_edit edit = {
-        .install = install,
-        .file = servers_file(install),
-        .program = install->scope == SCOPE_PROJECT ? "cordon" : install->cordon,
-    };
-    if (!edit.file || (install->remove && access(edit.file, F_OK) < 0))
-        return;
-    /* Claude Code goes on to keep the user's account in this file. */
-    mode_t mask = umask(077);
-    if (install->scope != SCOPE_USER)
-        umask(mask);
-    struct source source = { .scope = install->scope, .file = edit.file };
+    const char *program = install->scope == SCOPE_PROJECT ? "cordon" : install->cordon;
+    struct mcp_entry entry = { install->settings, install->agent,  install->scope,
+                               program,           install->remove, NULL };
     struct err err;
-    int result = settings_rewrite(install->settings, &source, change_server, &edit, &err);
-    umask(mask);
-    if (result < 0) {
+    if (mcp_entry_set(&entry, &err) < 0)
         text_warn("the entry for cordon mcp is unchanged: %s", err.text);
-        return;
-    }
-    struct stat st;
-    if (edit.is_left_empty && lstat(edit.file, &st) == 0 && S_ISREG(st.st_mode))
-        unlink(edit.file);
-    if (edit.change)
-        vec_push(install->settings->arena, &install->changes, edit.change);
+    else if (entry.change)
+        vec_push(install->settings->arena, &install->changes, entry.change);
 }
 
 static int set_door(struct install *install, struct err *err)
