@@ -3,8 +3,8 @@
 
 #include "base/fd.h"
 #include "base/kernel.h"
+#include "base/thread.h"
 #include "broker/resolve.h"
-#include "broker/waiter.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -95,7 +95,7 @@ int floor_broker(char **argv, floor_handler *handler)
     broker.umask = umask(0);
     umask(broker.umask);
     sem_init(&broker.attached, 0, 0);
-    if (waiter_thread(serve, NULL) < 0) /* first, so that it is not under the filter */
+    if (thread_start_detached(serve, NULL) < 0) /* first, so that it is not under the filter */
         return 1;
     broker.listener = floor_filter(traits);
     sem_post(&broker.attached);

@@ -3,8 +3,8 @@
 
 #include "base/fd.h"
 #include "base/kernel.h"
+#include "base/thread.h"
 #include "broker/call.h"
-#include "broker/waiter.h"
 #include "ipc/proxy_config.h"
 
 #include <arpa/inet.h>
@@ -120,7 +120,7 @@ int floor_blind_proxy(char **argv)
     proxy.near = place("127.0.0.1", "0");
     proxy.listener = start_listening(&proxy.near);
     if (proxy.listener < 0 || pipe2(proxy.pairs, O_CLOEXEC) < 0 ||
-        waiter_thread(pump_pairs, NULL) < 0)
+        thread_start_detached(pump_pairs, NULL) < 0)
         return 1;
     return floor_broker(argv, dial);
 }

@@ -2,13 +2,14 @@
 
 #include "base/kernel.h"
 #include "base/mem.h"
+#include "base/thread.h"
 #include "broker/ask/parking.h"
 #include "broker/git/git_drafts.h"
 #include "broker/git/git_operations.h"
+#include "broker/git/own_logins.h"
 #include "broker/newcomers.h"
 #include "broker/recording.h"
 #include "broker/table.h"
-#include "broker/waiter.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -96,7 +97,7 @@ int broker_start(const struct broker_config *config, struct broker **out, struct
     pthread_mutex_init(&broker->busy, NULL);
     neighbours_enrol(broker);
     sem_init(&broker->attached, 0, 0);
-    errno = -waiter_thread(serve, broker);
+    errno = -thread_start_detached(serve, broker);
     if (errno)
         return err_sys(err, "start a thread");
     return 0;
@@ -115,7 +116,7 @@ bool broker_has_made(struct broker *broker, const char *path)
     pthread_mutex_lock(&broker->busy);
     bool made = path_rules_find(&policy->files.deny_read, path)
                     ? newcomers_cover(broker, policy, path)
-                    : newcomers_wrote_secrets(broker, path);
+                    : own_logins_only(broker, path);
     pthread_mutex_unlock(&broker->busy);
     return made;
 }

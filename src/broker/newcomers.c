@@ -5,7 +5,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "git/pointer.h"
-#include "policy/mixed.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -42,7 +41,6 @@ struct newcomers {
     size_t count;
     struct newcomer *pending;
     struct VEC(struct known_checkout) checkouts;
-    struct VEC(uint64_t) own_secrets; /* hashes of settings files to which it has added a secret */
 };
 
 static int compare(const void *left, const void *right)
@@ -171,29 +169,4 @@ bool newcomers_cover(const struct broker *broker, const struct policy *policy, c
             return false;
     }
     return true;
-}
-
-static bool has_secret(const char *text)
-{
-    AUTO_BUF struct buf blank = { 0 };
-    return mixed_blank(text, &blank);
-}
-
-bool newcomers_wrote_secrets(struct broker *broker, const char *path)
-{
-    AUTO_BUF struct buf text = { 0 };
-    if (!strings_have(&broker->config.policy->credentials.mixed, path))
-        return false;
-    file_read(AT_FDCWD, path, MIXED_BYTES_MAX, &text);
-    uint64_t hash = text_hash(buf_str(&text), text.len);
-    vec_each (own, &state(broker)->own_secrets)
-        if (*own == hash)
-            return true;
-    return !has_secret(buf_str(&text));
-}
-
-void newcomers_note_text(struct broker *broker, const char *path, const struct buf *text)
-{
-    if (has_secret(buf_str(text)) && newcomers_wrote_secrets(broker, path))
-        vec_push(&broker->arena, &state(broker)->own_secrets, text_hash(text->data, text->len));
 }

@@ -20,8 +20,3 @@ void newcomers_settle(struct broker *broker);
 
 /* Whether each deny of `policy` that hides `path` names something that the command made. */
 bool newcomers_cover(const struct broker *broker, const struct policy *policy, const char *path);
-
-/* Before `text` replaces the git configuration at `path`. */
-void newcomers_note_text(struct broker *broker, const char *path, const struct buf *text);
-/* Whether `path` is a file of settings, and holds no secret but the command's own. */
-bool newcomers_wrote_secrets(struct broker *broker, const char *path);

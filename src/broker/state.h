@@ -58,6 +58,7 @@ struct broker {
     struct nearby nearby;
     /* Each belongs to the file of its name, and is NULL until first used. */
     struct newcomers *newcomers;
+    struct VEC(uint64_t) own_logins; /* hashes of the texts to which the command has added one */
     struct linked_files *read_only_links; /* judge.c */
     struct listings *listings;
     struct parking *parking;

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/kernel.h"
 #include "base/mem.h"
+#include "base/thread.h"
 #include "broker/processes.h"
 
 #include <errno.h>
@@ -12,7 +13,6 @@
 #include <unistd.h>
 
 enum {
-    STACK_SIZE = 256 * 1024,
     TICK_NS = 50 * 1000 * 1000,
     TICK_SIGNAL = SIGURG,
     WAITERS_PER_TICK = 16,
@@ -79,34 +79,13 @@ static void *run(void *argument)
     return NULL;
 }
 
-int waiter_thread_joinable(void *(*start)(void *), void *argument, pthread_t *thread)
-{
-    pthread_attr_t attributes;
-    sigset_t all;
-    sigfillset(&all);
-    sigdelset(&all, SIGBUS); /* see journal/ledger.c */
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    int error = pthread_create(thread, &attributes, start, argument);
-    pthread_attr_destroy(&attributes);
-    return -error;
-}
-
-int waiter_thread(void *(*start)(void *), void *argument)
-{
-    pthread_t thread;
-    int result = waiter_thread_joinable(start, argument, &thread);
-    return result < 0 ? result : -pthread_detach(thread);
-}
-
 int waiter_start(const struct call *call, struct wait wait)
 {
     sigaction(TICK_SIGNAL, &(struct sigaction){ .sa_handler = on_tick }, NULL);
     struct waiter *waiter = mem_alloc(sizeof *waiter);
     *waiter = (struct waiter){ *call, wait };
     waiter->call.arena = NULL;
-    if (call->broker->waiters++ < WAITERS_MAX && waiter_thread(run, waiter) == 0)
+    if (call->broker->waiters++ < WAITERS_MAX && thread_start_detached(run, waiter) == 0)
         return CALL_ANSWERED;
     release(waiter);
     free(waiter);

@@ -3,7 +3,6 @@
 
 #include "broker/call.h"
 
-#include <pthread.h>
 #include <sys/socket.h>
 
 enum {
@@ -23,8 +22,3 @@ struct wait {
 
 /* Returns CALL_ANSWERED, or -EAGAIN if too many calls wait already. */
 int waiter_start(const struct call *call, struct wait wait);
-
-/* How init starts any thread: with a small stack, and signals blocked. The first is detached. They
- * return 0 or a negative errno. */
-int waiter_thread(void *(*start)(void *), void *argument);
-int waiter_thread_joinable(void *(*start)(void *), void *argument, pthread_t *thread);

@@ -1,7 +1,7 @@
 #include "enter/netns.h"
 
 #include "base/fd.h"
-#include "broker/waiter.h"
+#include "base/thread.h"
 #include "enter/extras/loopback.h"
 
 #include <errno.h>
@@ -31,7 +31,7 @@ static void *make(void *argument)
 int netns_begin(struct netns_maker *maker, struct err *err)
 {
     maker->made = -1;
-    errno = -waiter_thread_joinable(make, maker, &maker->thread);
+    errno = -thread_start(make, maker, &maker->thread);
     if (errno)
         return err_sys(err, "start a thread");
     return 0;

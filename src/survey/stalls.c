@@ -1,19 +1,17 @@
 #include "survey/stalls.h"
 
 #include "base/text.h"
+#include "base/thread.h"
 #include "survey/mount_table.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
 enum {
     PATIENCE_S = 2,
     PROBE_S = 1,
-    STACK_SIZE = 256 << 10,
 };
 
 /* The thread never ends: one that did might hold a lock of libc's just as init is forked. */
@@ -22,19 +20,6 @@ static struct {
     struct mount_table mounts;
     sem_t begun, ended;
 } watch;
-
-static int start_thread(void *(*run)(void *), void *argument, pthread_t *thread)
-{
-    pthread_attr_t attributes;
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    int error = pthread_create(thread, &attributes, run, argument);
-    pthread_attr_destroy(&attributes);
-    return -error;
-}
 
 static struct timespec after(time_t seconds)
 {
@@ -56,7 +41,7 @@ static void name_if_silent(const struct mount_entry *mount)
 {
     pthread_t thread;
     struct timespec deadline = after(PROBE_S);
-    if (start_thread(probe, (void *)mount->point, &thread) == 0 &&
+    if (thread_start(probe, (void *)mount->point, &thread) == 0 &&
         pthread_timedjoin_np(thread, NULL, &deadline) == ETIMEDOUT)
         text_warn("waiting for %s, a %s mount that does not answer; revive or unmount it",
                   mount->point, mount->type);
@@ -93,7 +78,7 @@ int stalls_begin(void)
     if (!watch.has_looked && has_remote_mount()) {
         sem_init(&watch.begun, 0, 0);
         sem_init(&watch.ended, 0, 0);
-        watch.has_thread = start_thread(keep_time, NULL, &thread) == 0;
+        watch.has_thread = thread_start(keep_time, NULL, &thread) == 0;
     }
     watch.has_looked = true;
     return watch.has_thread && sem_post(&watch.begun) == 0;

@@ -5,10 +5,10 @@
 #include "base/kernel.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "broker/decide.h"
 #include "broker/judge.h"
 #include "broker/processes.h"
-#include "broker/waiter.h"
 #include "ipc/message.h"
 #include "policy/consent.h"
 
@@ -234,7 +234,7 @@ static bool open_channel(struct broker *broker)
     if (message_pair(ends, &(struct err){ 0 }) < 0)
         return false;
     AUTO_FD int ours = ends[0], theirs = ends[1];
-    if (waiter_thread(attend, broker) < 0)
+    if (thread_start_detached(attend, broker) < 0)
         return false;
     message_send(broker->config.reports,
                  &(struct message){ MSG_QUESTIONS, .fds = { theirs }, .fd_count = 1 });

@@ -4,8 +4,8 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "broker/git/own_logins.h"
 #include "broker/judge.h"
-#include "broker/newcomers.h"
 #include "git/pointer.h"
 #include "git/redirects.h"
 #include "git/vet.h"
@@ -250,6 +250,6 @@ int git_check(const struct call *call, struct git_content *content, struct err *
         return check_commondir(call, content, err);
     int result = check_config(call, content, err);
     if (result == 0)
-        newcomers_note_text(call->broker, content->path, &content->after);
+        own_logins_note(call->broker, content->path, &content->after);
     return result;
 }

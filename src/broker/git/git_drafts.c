@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "broker/apply.h"
 #include "broker/ask/parking.h"
 #include "broker/git/git_checks.h"
@@ -11,7 +12,6 @@
 #include "broker/handlers.h"
 #include "broker/judge.h"
 #include "broker/naming.h"
-#include "broker/waiter.h"
 #include "git/vet.h"
 
 #include <errno.h>
@@ -75,7 +75,7 @@ static void start_watch(struct broker *broker, int memory)
 {
     struct watch *watch = mem_alloc(sizeof *watch);
     *watch = (struct watch){ broker, fcntl(memory, F_DUPFD_CLOEXEC, 0) };
-    if (watch->memory >= 0 && waiter_thread(await_close, watch) == 0)
+    if (watch->memory >= 0 && thread_start_detached(await_close, watch) == 0)
         return;
     fd_drop(&watch->memory);
     free(watch);

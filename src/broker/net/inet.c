@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/thread.h"
 #include "broker/net/inet_listeners.h"
 #include "broker/net/inet_proxy.h"
 #include "broker/net/kept_sockets.h"
@@ -63,7 +64,7 @@ static int inet_dns_steer(const struct socket_call *request)
                                 .sin_addr = { htonl(INADDR_LOOPBACK) } };
     if (call->broker->waiters++ >= WAITERS_MAX ||
         connect(carrier->ends[1], (struct sockaddr *)&stub, sizeof stub) < 0 ||
-        waiter_thread(carry, carrier) < 0) {
+        thread_start_detached(carry, carrier) < 0) {
         release(carrier);
         return -EAGAIN;
     }

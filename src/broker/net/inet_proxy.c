@@ -2,7 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
-#include "broker/waiter.h"
+#include "base/thread.h"
 #include "ipc/lender.h"
 #include "ipc/message.h"
 #include "ipc/proxy_config.h"
@@ -73,7 +73,7 @@ static struct inet *inet_of(struct broker *broker)
     inet->broker = broker;
     inet->lender = -1;
     pthread_mutex_init(&inet->mutex, NULL);
-    if (waiter_thread(read_answers, inet) < 0)
+    if (thread_start_detached(read_answers, inet) < 0)
         inet->closed = true;
     return inet;
 }
@@ -88,7 +88,7 @@ static int start_lending(struct inet *inet)
         return -ENOBUFS;
     AUTO_FD int theirs = ends[0];
     inet->lender = ends[1];
-    if (waiter_thread(lender_serve, &inet->lender) < 0) {
+    if (thread_start_detached(lender_serve, &inet->lender) < 0) {
         fd_drop(&inet->lender);
         return -ENOBUFS;
     }

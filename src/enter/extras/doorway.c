@@ -1,7 +1,7 @@
 #include "enter/extras/doorway.h"
 
 #include "base/fd.h"
-#include "broker/waiter.h"
+#include "base/thread.h"
 #include "enter/extras/loopback.h"
 #include "enter/extras/redirect.h"
 #include "ipc/lender.h"
@@ -143,6 +143,6 @@ int doorway_lend_sockets(struct doorway *doorway, struct err *err)
 {
     if (doorway->lender < 0)
         return 0;
-    errno = -waiter_thread(lender_serve, &doorway->lender);
+    errno = -thread_start_detached(lender_serve, &doorway->lender);
     return errno ? err_sys(err, "start a thread") : 0;
 }
