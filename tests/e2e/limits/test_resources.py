@@ -6,6 +6,7 @@ from pathlib import Path
 
 import namespaces
 import pytest
+from caps import SANITIZED
 from hogs import HOG, LONG, MIB, ended, hog
 from world import marked_processes, wait_until
 
@@ -241,7 +242,10 @@ def test_records_have_time_and_memory_and_stats_rank_them(w):
     assert (records[4]["limit"], records[4]["limit_detail"]) == ("memory", detail)
 
     stats = json.loads(w.cordon("stats", "--json").stdout)
-    assert [each["line"] for each in stats["heaviest"]["memory"]] == [large, stopped, busy, "true"]
+    ranked = [each["line"] for each in stats["heaviest"]["memory"]]
+    # A process's peak counts what it was before its exec, and a sanitized init outweighs Python.
+    smallest = sorted(ranked[2:]) if SANITIZED else ranked[2:]
+    assert ranked[:2] == [large, stopped] and smallest == [busy, "true"]
     assert stats["heaviest"]["cpu"][0]["line"] == busy and stats["ended_by_limit"]["memory"] == 1
     assert "Heaviest lines, by memory" in w.cordon("stats").stdout
 
