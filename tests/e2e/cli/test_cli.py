@@ -46,8 +46,8 @@ def test_help_is_wrapped_for_a_terminal(w):
 
 
 def test_a_commands_help_has_two_spellings(w):
-    for name in "undo", "-c":
-        assert w.cordon("help", name).stdout == w.cordon(name, "--help").stdout != ""
+    for name in "undo", "-c":  # through a shell, so that no --isolation is put before the -c
+        assert w.cordon("help", name).stdout == w.host(f"{CORDON} {name} --help") != ""
     assert w.cordon("help", "frobnicate").returncode == 125
 
 
