@@ -268,7 +268,11 @@ static void add_once(struct journal *journal, const struct journal_entry *entry,
 
 void journal_note(struct journal *journal, const struct journal_entry *entry)
 {
-    add_once(journal, entry, RECORD_NOTE, KNOWN_NOTED);
+    /* Two names of one file can end alike, so what is known may be known of the other. */
+    if (!S_ISDIR(entry->st->st_mode) && entry->st->st_nlink > 1 && !journal->error)
+        add(journal, describe(RECORD_NOTE, entry), entry->path, "");
+    else
+        add_once(journal, entry, RECORD_NOTE, KNOWN_NOTED);
 }
 
 void journal_touch(struct journal *journal, const struct journal_entry *entry)

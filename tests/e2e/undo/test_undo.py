@@ -288,6 +288,18 @@ def test_hard_links_stay_one_file_through_undo_and_redo(w):
     assert tree(w) == first
 
 
+@pytest.mark.parametrize("name", ["notes", "other"])
+def test_a_write_through_a_link_in_another_directory_is_redone_for_both_names(w, name):
+    w.write("notes", "old")
+    first = tree(w)
+    w.ok(f"mkdir dir; ln notes dir/{name}; echo new > dir/{name}")
+    second = tree(w)
+    undone = undo(w)
+    assert tree(w) == first
+    undo(w, undone["id"])
+    assert tree(w) == second
+
+
 def test_a_store_on_another_filesystem_keeps_copies(repo):
     repo.host("ln notes twin; ln -s notes link; mkfifo pipe")
     before = tree(repo)
