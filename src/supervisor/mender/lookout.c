@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "enter/covers.h"
 #include "enter/mount_ops.h"
 #include "ipc/message.h"
@@ -272,19 +273,20 @@ static bool was_reopened(const struct lookout *l, const struct stat *st)
 }
 
 /* cordon's own state is large, and links to what commands have removed. */
-static void search_hidden(struct lookout *l, const char *path)
+static void search_hidden(struct lookout *l, const char *top)
 {
-    struct stat st;
-    if (l->failed || path_below(path, l->plan->policy.places.state) || !is_hidden(l, path) ||
-        lstat(path, &st) < 0 || was_reopened(l, &st))
-        return;
-    mend_hidden(l, path);
-    if (!S_ISDIR(st.st_mode) || !watch(l, path, APPEARS))
-        return;
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_DIR DIR *listing = dir_open(AT_FDCWD, path);
-    for (struct dirent *entry; listing && (entry = dir_next(listing));)
-        search_hidden(l, path_join(&arena, path, entry->d_name));
+    AUTO_WALK struct walk walk = walk_at(AT_FDCWD, top, top);
+    walk.depth_max = SIZE_MAX; /* the length of a path is the only limit */
+    while (!l->failed && walk_next(&walk)) {
+        const char *path = walk_path(&walk);
+        struct stat st;
+        if (path_below(path, l->plan->policy.places.state) || !is_hidden(l, path) ||
+            lstat(path, &st) < 0 || was_reopened(l, &st))
+            continue;
+        mend_hidden(l, path);
+        if (S_ISDIR(st.st_mode) && watch(l, path, APPEARS))
+            walk_enter(&walk);
+    }
 }
 
 static void look_for_strays(struct lookout *l, const char *from)
