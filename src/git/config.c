@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 enum {
     /* Every entry repeats its section's name, so this bounds the memory that a file can take. */
@@ -127,16 +126,15 @@ static bool scan_entry(struct arena *arena, struct scanner *in, char c, struct b
     return true;
 }
 
-static int fault(const struct buf *text, const char *at, const char *what, struct err *err)
+static struct flaw flaw_at(const struct buf *text, const char *at, enum flaw_kind kind)
 {
-    size_t line = 1;
+    struct flaw flaw = { kind, .number = 1 };
     for (const char *c = buf_str(text); c < at; c++)
-        line += *c == '\n';
-    return err_set(err, EINVAL, "line %zu: %s", line, what);
+        flaw.number += *c == '\n';
+    return flaw;
 }
 
-int git_config_parse(struct arena *arena, const struct buf *text, struct git_config *out,
-                     struct err *err)
+struct flaw git_config_parse(struct arena *arena, const struct buf *text, struct git_config *out)
 {
     const char *after_bom = text_after(buf_str(text), "\xef\xbb\xbf");
     struct scanner in = { .at = after_bom ? after_bom : buf_str(text),
@@ -150,7 +148,7 @@ int git_config_parse(struct arena *arena, const struct buf *text, struct git_con
             skip_line(&in);
         } else if (c == '[') {
             if (!scan_section(&in, &key))
-                return fault(text, start, "malformed section header", err);
+                return flaw_at(text, start, FLAW_BAD_SECTION);
             /* Git reads on, so the entries that follow are still listed. */
             if (key.len > SECTION_MAX) {
                 too_long = too_long ? too_long : start;
@@ -159,10 +157,10 @@ int git_config_parse(struct arena *arena, const struct buf *text, struct git_con
             }
         } else if (c != '\n' && !is_blank(c)) {
             if (!isalpha((unsigned char)c) || !scan_entry(arena, &in, c, &key, out))
-                return fault(text, start, "malformed entry", err);
+                return flaw_at(text, start, FLAW_BAD_ENTRY);
         }
     }
-    return too_long ? fault(text, too_long, "section name too long", err) : 0;
+    return too_long ? flaw_at(text, too_long, FLAW_LONG_SECTION) : FLAWLESS;
 }
 
 bool git_key_matches(const char *key, const char *pattern)

@@ -6,8 +6,7 @@
 
 #include "base/arena.h"
 #include "base/buf.h"
-
-#include <stdbool.h>
+#include "policy/flaw.h"
 
 struct git_entry {
     const char *key;   /* "section.name" or "section.Subsection.name", as git lists it */
@@ -16,9 +15,8 @@ struct git_entry {
 
 struct git_config VEC(struct git_entry);
 
-/* Appends the entries. After a fault, `out` has those that git would have read. */
-int git_config_parse(struct arena *arena, const struct buf *text, struct git_config *out,
-                     struct err *err);
+/* Appends the entries. After a flaw, `out` has those that git would have read. */
+struct flaw git_config_parse(struct arena *arena, const struct buf *text, struct git_config *out);
 
 /* `pattern` is a key in lower case, with `*` for any subsection: "remote.*.url". */
 bool git_key_matches(const char *key, const char *pattern);

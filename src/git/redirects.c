@@ -174,9 +174,8 @@ static void read_config(struct reading *reading, const char *dir, const char *pa
     /* Git stops at a fault, so whatever follows one has no effect. */
     AUTO_BUF struct buf text = { 0 };
     struct git_config config = { 0 };
-    struct err ignored;
     if (file_read(AT_FDCWD, file, CONFIG_MAX, &text) == 0)
-        git_config_parse(&r->arena, &text, &config, &ignored);
+        git_config_parse(&r->arena, &text, &config);
     vec_each (entry, &config) {
         vec_push(&r->arena, &reading->entries, *entry);
         if (entry->value && *entry->value)

@@ -5,7 +5,6 @@
 #include "git/url.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <strings.h>
 
 enum {
@@ -280,32 +279,34 @@ static bool find_added(struct arena *arena, struct strings before, struct string
     return true;
 }
 
-int git_vet_config(struct arena *arena, struct git_change *change, struct err *err)
+struct flaw git_vet_config(struct arena *arena, struct git_change *change)
 {
     const struct harmless *table = change->is_gitmodules ? gitmodules_keys : config_keys;
     struct git_config before = { 0 }, after = { 0 };
     if (change->before->len > GIT_VET_MAX || change->after->len > GIT_VET_MAX)
-        return err_set(err, EFBIG, "it is larger than %d bytes", GIT_VET_MAX);
+        return (struct flaw){ FLAW_TOO_LARGE, .number = GIT_VET_MAX };
     /* Programs that read git's files do not agree on what a NUL means. */
     if (strlen(buf_str(change->after)) != change->after->len)
-        return err_set(err, EINVAL, "the new file has a NUL byte");
-    if (git_config_parse(arena, change->before, &before, err) < 0)
-        return err_wrap(err, "the present file");
-    if (git_config_parse(arena, change->after, &after, err) < 0)
-        return err_wrap(err, "the new file");
+        return (struct flaw){ .kind = FLAW_NUL };
+    struct flaw flaw = git_config_parse(arena, change->before, &before);
+    flaw.in_present_file = flaw.kind != FLAW_NONE;
+    if (!flaw.kind)
+        flaw = git_config_parse(arena, change->after, &after);
+    if (flaw.kind)
+        return flaw;
 
     struct git_config was = select_risky(arena, table, &before);
     struct git_config is = select_risky(arena, table, &after);
     const struct git_entry *changed = first_difference(&was, &is);
     if (changed)
-        return err_set(err, EPERM, "git's %.200s is not known to be harmless%s", changed->key,
-                       find_row(table, changed->key) ? " with that value" : "");
+        return (struct flaw){ find_row(table, changed->key) ? FLAW_VALUE : FLAW_KEY,
+                              .name = changed->key };
     if (!find_added(arena, find_worktrees(arena, &before), find_worktrees(arena, &after),
                     &change->worktrees) ||
         !find_added(arena, git_url_push_dirs(arena, &before), git_url_push_dirs(arena, &after),
                     &change->push_dirs))
-        return err_set(err, E2BIG, "it names too many paths on this machine");
-    return 0;
+        return (struct flaw){ .kind = FLAW_MANY_PATHS };
+    return FLAWLESS;
 }
 
 const char *git_vet_pointer(struct arena *arena, const struct buf *text)

@@ -18,8 +18,8 @@ struct git_change {
 };
 
 /* Passes if the two files differ only in entries that can neither run a program nor redirect git.
- * Otherwise `err` names the first key that could. */
-int git_vet_config(struct arena *arena, struct git_change *change, struct err *err);
+ * Otherwise the flaw names the first key that could. */
+struct flaw git_vet_config(struct arena *arena, struct git_change *change);
 
 /* Whether `git config KEY VALUE` is as harmless, or with no `value` the key's removal. Whether a
  * remote on this machine is safe is left to the caller. */

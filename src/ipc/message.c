@@ -141,13 +141,16 @@ struct denial message_denial(const struct message *message)
 
 int message_send_blocked(int channel, const struct blocked *blocked)
 {
-    struct origin rule =
-        blocked->rule ? *blocked->rule : (struct origin){ .text = blocked->finding };
+    const struct flaw *flaw = &blocked->flaw;
+    struct origin rule = { .file = flaw->remote, .text = flaw->name };
+    if (blocked->rule)
+        rule = *blocked->rule;
     struct message message = {
         .type = MSG_BLOCKED,
         .blocked = { blocked->cause, blocked->access, blocked->entry, blocked->during,
-                     blocked->liftable, rule.scope },
-        .about = { blocked->target, blocked->git_line, rule.file, rule.key, rule.text },
+                     blocked->liftable, flaw->in_present_file, (uint16_t)flaw->kind, flaw->number,
+                     rule.scope },
+        .about = { blocked->target, blocked->git_line, rule.file, rule.text, rule.key },
     };
     return message_send(channel, &message);
 }
@@ -162,7 +165,7 @@ bool message_blocked(struct arena *arena, const struct message *message, struct 
     __auto_type sent = message->blocked;
     __auto_type about = message->about;
     if (sent.cause >= CAUSE_END || sent.access >= ACCESS_END || sent.entry >= ENTRY_END ||
-        sent.during >= DURING_END || sent.scope > SCOPE_BUILT_IN)
+        sent.during >= DURING_END || sent.flaw >= FLAW_END || sent.scope > SCOPE_BUILT_IN)
         return false;
     *out = (struct blocked){ .cause = (enum denial_cause)sent.cause,
                              .access = (enum access_kind)sent.access,
@@ -173,7 +176,11 @@ bool message_blocked(struct arena *arena, const struct message *message, struct 
                              .git_line = unless_empty(about.git_line) };
     const struct wording *words = blocked_wording(out->cause);
     if (words->reason) {
-        out->finding = about.text;
+        out->flaw = (struct flaw){ .kind = (enum flaw_kind)sent.flaw,
+                                   .number = sent.number,
+                                   .name = about.text,
+                                   .remote = unless_empty(about.file),
+                                   .in_present_file = sent.in_present_file };
     } else {
         struct origin *rule = arena_new(arena, struct origin);
         *rule = (struct origin){ (enum scope)sent.scope, unless_empty(about.file), about.key,

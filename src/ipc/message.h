@@ -119,7 +119,11 @@ struct message {
             uint64_t umask, at, from;
         } errand;
         struct {
-            uint64_t cause, access, entry, during, liftable, scope;
+            uint64_t cause, access, entry, during;
+            uint8_t liftable, in_present_file;
+            uint16_t flaw;
+            uint32_t number;
+            uint64_t scope;
         } blocked;
         struct {
             uint64_t source, fix;
@@ -146,7 +150,7 @@ struct message {
         } denial;
         struct {
             const char *target, *git_line;
-            const char *file, *key, *text; /* the rule's; without one, `text` is the finding */
+            const char *file, *text, *key; /* the rule's; without one, the flaw's remote and name */
         } about;
         const char *text;
     };

@@ -57,7 +57,8 @@ struct blocked blocked_copy(struct arena *arena, const struct blocked *blocked)
 {
     struct blocked copy = *blocked;
     copy.target = copy_text(arena, blocked->target);
-    copy.finding = copy_text(arena, blocked->finding);
+    copy.flaw.name = copy_text(arena, blocked->flaw.name);
+    copy.flaw.remote = copy_text(arena, blocked->flaw.remote);
     copy.git_line = copy_text(arena, blocked->git_line);
     if (!blocked->rule)
         return copy;

@@ -1,9 +1,10 @@
 /* blocked: what the broker has refused, as facts, and the one table of words for their causes.
  *
- * Trust: the command chose the target and part of the finding, and may have shaped the rest. The
+ * Trust: the command chose the target and the flaw's names, and may have shaped the rest. The
  * supervisor takes one only through message_blocked. */
 #pragma once
 
+#include "policy/flaw.h"
 #include "policy/origin.h"
 
 enum access_kind {
@@ -41,7 +42,7 @@ struct blocked {
     const char *target; /* a path; for CAUSE_USER_NAMESPACE, a program's name */
     /* Not an index: the broker derives rules from links and from git's configuration. */
     const struct origin *rule; /* if the cause has one */
-    const char *finding;       /* if it has none, optional: what git's guard came across */
+    struct flaw flaw;          /* if it has none: what git's guard came across */
     const char *git_line;      /* for DURING_GIT, optional */
 };
 
@@ -52,7 +53,7 @@ bool blocked_is_built_in(const struct blocked *blocked);
 #define NO_SETTING_LIFTS "no setting lifts this; make the change outside the sandbox"
 
 struct wording {
-    const char *reason;    /* NULL if a rule is shown instead. The finding follows it */
+    const char *reason;    /* NULL if a rule is shown instead. The flaw follows it */
     const char *operation; /* NULL if the policy was asked, and the access names it */
     const char *fix;       /* NULL if the policy's decision gives it, or there is none */
     bool is_built_in;

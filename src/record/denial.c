@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/stores.h"
+#include "record/notice.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -287,7 +288,7 @@ static struct denial word_cause(struct arena *arena, const struct places *places
     return (struct denial){ .operation = words->operation,
                             .target = blocked->target,
                             .rule = arena_printf(arena, "%s%s", words->reason,
-                                                 blocked->finding ? blocked->finding : ""),
+                                                 notice_of_flaw(arena, &blocked->flaw)),
                             .source = words->is_built_in ? BUILT_IN : "",
                             .fix = words->fix ? words->fix : "",
                             .count = 1,

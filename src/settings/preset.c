@@ -234,7 +234,7 @@ static void add_includes(struct settings *s, const struct site *site, const stru
     if (site->store->kind != STORE_MIXED || !strcasestr(buf_str(text), "[include") ||
         s->sites->len > SETTINGS_ENTRIES_MAX)
         return;
-    git_config_parse(s->arena, text, &config, &(struct err){ 0 });
+    git_config_parse(s->arena, text, &config);
     vec_each (entry, &config) {
         if (!git_entry_includes(entry))
             continue;

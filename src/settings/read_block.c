@@ -44,9 +44,8 @@ static void find_includes(struct settings *s, const char *file, struct strings *
 {
     AUTO_BUF struct buf text = { 0 };
     struct git_config config = { 0 };
-    struct err ignored;
     if (file_read(AT_FDCWD, file, GIT_CONFIG_BYTES_MAX, &text) == 0)
-        git_config_parse(s->arena, &text, &config, &ignored);
+        git_config_parse(s->arena, &text, &config);
     vec_each (entry, &config) {
         if (!git_entry_includes(entry) || files->len == INCLUDES_MAX)
             continue;

@@ -67,8 +67,7 @@ static bool is_git_dir(const struct sweep *s, const char *dir, const char *path)
 static bool is_harmless_config(const struct sweep *s, const char *dir, const struct buf *text)
 {
     struct git_change change = { &(struct buf){ 0 }, .after = text };
-    struct err ignored;
-    if (git_vet_config(s->arena, &change, &ignored) < 0)
+    if (git_vet_config(s->arena, &change).kind)
         return false;
     vec_each (worktree, &change.worktrees) {
         const char *checkout = path_resolve(s->arena, dir, *worktree, NULL);

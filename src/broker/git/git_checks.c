@@ -71,8 +71,7 @@ static bool is_writable(const struct call *call, const char *path, bool is_dir)
     return judge_decide(call, query).verdict == VERDICT_ALLOW;
 }
 
-static int check_worktree(const struct call *call, const char *git_dir, const char *value,
-                          struct err *err)
+static struct flaw check_worktree(const struct call *call, const char *git_dir, const char *value)
 {
     const char *checkout = path_resolve(call->arena, git_dir, value, NULL);
     const char *super = path_below(git_dir, own_common(call))
@@ -80,97 +79,105 @@ static int check_worktree(const struct call *call, const char *git_dir, const ch
                             : checkout_around(call->arena, git_dir);
     if (is_inner_git_dir(call, git_dir) && !git_paths_is_own(call_policy(call), git_dir) &&
         is_strictly_below(checkout, super) && has_role(call, checkout, ".", GIT_UNRELATED))
-        return 0;
-    return err_set(err, EPERM, "core.worktree would send git's checkouts to %.200s", checkout);
+        return FLAWLESS;
+    return (struct flaw){ FLAW_WORKTREE_ASTRAY, .name = checkout };
 }
 
-static int check_remote_hooks(const char *hooks, struct err *err)
+static struct flaw check_remote_hooks(struct arena *arena, const char *hooks)
 {
     AUTO_DIR DIR *listing = dir_open(AT_FDCWD, hooks);
-    if (!listing)
-        return errno == ENOENT ? 0 : err_sys(err, "its hooks cannot be listed");
-    for (struct dirent *entry; (entry = dir_next(listing));)
+    if (!listing && errno == ENOENT)
+        return FLAWLESS;
+    for (struct dirent *entry; listing && (entry = dir_next(listing));)
         if (!text_ends(entry->d_name, ".sample"))
-            return err_set(err, EPERM, "it has the hook %.100s", entry->d_name);
-    return errno ? err_sys(err, "its hooks cannot be listed") : 0;
+            return (struct flaw){ FLAW_HOOK, .name = arena_strdup(arena, entry->d_name) };
+    return errno ? (struct flaw){ FLAW_HOOKS_UNSEEN, .number = (uint32_t)errno } : FLAWLESS;
 }
 
-static int check_remote_config(const struct call *call, const char *path, const struct stat *st,
-                               struct file_changes *copies, struct err *err)
+static struct flaw check_remote_config(const struct call *call, const char *path,
+                                       const struct stat *st, struct file_changes *copies)
 {
     AUTO_BUF struct buf text = { 0 };
     struct git_change change = { .before = &(struct buf){ 0 }, .after = &text };
     if (!S_ISREG(st->st_mode) || st->st_nlink > 1 ||
         file_read(AT_FDCWD, path, GIT_VET_MAX, &text) < 0)
-        return err_set(err, EPERM, "its %s is not a plain file", path_leaf(path));
-    if (git_vet_config(call->arena, &change, err) < 0)
-        return err_result(err);
+        return (struct flaw){ FLAW_ODD_CONFIG, .name = path_leaf(path) };
+    struct flaw flaw = git_vet_config(call->arena, &change);
+    if (flaw.kind)
+        return flaw;
     if (change.worktrees.len > 0)
-        return err_set(err, EPERM, "it sets core.worktree");
+        return (struct flaw){ .kind = FLAW_SETS_WORKTREE };
     struct arena *arena = call->arena;
     vec_push(arena, copies, git_replacement(arena, place_by_path(arena, path), &text, st->st_mode));
-    return 0;
+    return FLAWLESS;
 }
 
-static int check_remote_entry(const struct call *call, const char *path,
-                              struct file_changes *copies, struct err *err)
+static struct flaw check_remote_entry(const struct call *call, const char *path,
+                                      struct file_changes *copies)
 {
     const char *name = path_leaf(path);
     struct stat st;
     if (!is_writable(call, path, false))
-        return 0;
+        return FLAWLESS;
     if (lstat(path, &st) < 0)
-        return errno == ENOENT || errno == ENOTDIR ? 0 : err_sys(err, "look for its %s", name);
+        return errno == ENOENT || errno == ENOTDIR
+                   ? FLAWLESS
+                   : (struct flaw){ FLAW_ENTRY_UNSEEN, .number = (uint32_t)errno, .name = name };
     if (text_is(name, "commondir"))
-        return err_set(err, EPERM, "it has a commondir");
+        return (struct flaw){ .kind = FLAW_HAS_COMMONDIR };
     if (text_is(name, "hooks"))
-        return check_remote_hooks(path, err);
-    return check_remote_config(call, path, &st, copies, err);
+        return check_remote_hooks(call->arena, path);
+    return check_remote_config(call, path, &st, copies);
 }
 
 /* From now on git/redirects.c guards it, so it only has to be clean at this moment. */
-static int check_remote(const struct call *call, const char *dir, struct file_changes *copies,
-                        struct err *err)
+static struct flaw check_remote(const struct call *call, const char *dir,
+                                struct file_changes *copies)
 {
     static const char *const names[] = { GIT_CONTROL_NAMES };
     struct stat st;
     if (lstat(dir, &st) == 0 && !S_ISDIR(st.st_mode))
-        return is_writable(call, dir, false) ? err_set(err, EPERM, "it is not a directory") : 0;
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (check_remote_entry(call, path_join(call->arena, dir, names[i]), copies, err) < 0)
-            return err_result(err);
-    return 0;
+        return is_writable(call, dir, false) ? (struct flaw){ .kind = FLAW_NO_DIRECTORY }
+                                             : FLAWLESS;
+    struct flaw flaw = FLAWLESS;
+    for (size_t i = 0; !flaw.kind && i < COUNT(names); i++)
+        flaw = check_remote_entry(call, path_join(call->arena, dir, names[i]), copies);
+    return flaw;
 }
 
-static int check_config(const struct call *call, struct git_content *content, struct err *err)
+static struct flaw check_config(const struct call *call, struct git_content *content)
 {
     const struct policy *policy = call_policy(call);
     struct git_change change = { .before = &content->before,
                                  .after = &content->after,
                                  .is_gitmodules = content->role != GIT_CONFIG };
-    if (git_vet_config(call->arena, &change, err) < 0)
-        return err_result(err);
+    struct flaw flaw = git_vet_config(call->arena, &change);
     const char *git_dir = path_parent(call->arena, content->path);
-    vec_each (value, &change.worktrees)
-        if (check_worktree(call, git_dir, *value, err) < 0)
-            return err_result(err);
+    for (size_t i = 0; !flaw.kind && i < change.worktrees.len; i++)
+        flaw = check_worktree(call, git_dir, change.worktrees.items[i]);
+    if (flaw.kind)
+        return flaw;
     /* A new repository at the top of the project is its own from the next run on. */
     const char *project = policy->places.project;
     bool is_new = text_is(git_dir, path_join(call->arena, project, ".git"));
     if (!is_new && !git_paths_is_own(policy, git_dir))
-        return 0;
+        return FLAWLESS;
     const char *root = is_new ? project : git_redirects_root(policy);
     vec_each (path, &change.push_dirs) {
         const char *dir = git_redirects_remote(call->arena, policy, root, *path);
-        if (dir && check_remote(call, dir, &content->copies, err) < 0)
-            return err_wrap(err, "a push would obey the remote %.200s", dir);
+        if (!dir)
+            continue;
+        flaw = check_remote(call, dir, &content->copies);
+        flaw.remote = dir;
+        if (flaw.kind)
+            return flaw;
     }
-    return 0;
+    return FLAWLESS;
 }
 
 /* A checkout's hooks can lie in its own tree, where they were ordinary files until now. */
-static int check_nothing_planted(const struct call *call, const char *root, const char *git_dir,
-                                 struct err *err)
+static struct flaw check_nothing_planted(const struct call *call, const char *root,
+                                         const char *git_dir)
 {
     AUTO_REDIRECTS struct git_redirects redirects = { .policy = call_policy(call),
                                                       .earlier = call->broker->config.git };
@@ -178,9 +185,9 @@ static int check_nothing_planted(const struct call *call, const char *root, cons
         struct stat st;
         bool absent = lstat(rule->base, &st) < 0 && (errno == ENOENT || errno == ENOTDIR);
         if (!absent && is_writable(call, rule->base, true))
-            return err_set(err, EPERM, "git would obey %.200s, which is there already", rule->base);
+            return (struct flaw){ FLAW_PLANTED, .name = arena_strdup(call->arena, rule->base) };
     }
-    return 0;
+    return FLAWLESS;
 }
 
 /* The way to the git directory must not pass a name that a symlink could later take. None can
@@ -202,32 +209,32 @@ static bool write_way(const struct call *call, const char *root, const char *git
     return is_own || is_around;
 }
 
-static int check_pointer(const struct call *call, struct git_content *content, struct err *err)
+static struct flaw check_pointer(const struct call *call, struct git_content *content)
 {
     struct arena *arena = call->arena;
     /* Some tools leave such a file to keep git out of a directory. */
     if (strncasecmp(buf_str(&content->after), "gitdir", strlen("gitdir")) != 0)
-        return 0;
+        return FLAWLESS;
     const char *written = git_vet_pointer(arena, &content->after);
     if (!written)
-        return err_set(err, EPERM, "it is not one plain path");
+        return (struct flaw){ .kind = FLAW_ODD_POINTER };
     const char *root = path_parent(arena, content->path);
     const char *git_dir = path_resolve(arena, root, written, NULL);
     if (path_below(call_policy(call)->places.project, root))
-        return err_set(err, EPERM, "it would give the project another repository");
+        return (struct flaw){ .kind = FLAW_OTHER_REPOSITORY };
     if (!is_inner_git_dir(call, git_dir))
-        return err_set(err, EPERM, "%.200s is no submodule's or worktree's directory", git_dir);
+        return (struct flaw){ FLAW_NO_INNER_DIRECTORY, .name = git_dir };
     if (!write_way(call, root, git_dir, written[0] == '/', &content->after) ||
         !git_vet_pointer(arena, &content->after))
-        return err_set(err, EPERM, "the way to %.200s could be changed later", git_dir);
+        return (struct flaw){ FLAW_LOOSE_WAY, .name = git_dir };
     if (!content->arrival)
-        return check_nothing_planted(call, root, git_dir, err);
+        return check_nothing_planted(call, root, git_dir);
     if (!path_below(git_dir, content->arrival))
-        return err_set(err, EPERM, "it points out of the directory that moves");
-    return 0;
+        return (struct flaw){ .kind = FLAW_POINTS_OUT };
+    return FLAWLESS;
 }
 
-static int check_commondir(const struct call *call, struct git_content *content, struct err *err)
+static struct flaw check_commondir(const struct call *call, struct git_content *content)
 {
     const char *git_dir = path_parent(call->arena, content->path);
     const char *common = path_join(call->arena, git_dir, "../..");
@@ -236,20 +243,20 @@ static int check_commondir(const struct call *call, struct git_content *content,
     if (!text_is(path_leaf(path_parent(call->arena, git_dir)), "worktrees") ||
         !has_role(call, common, "config", GIT_CONFIG) ||
         !text_is(path_join(call->arena, git_dir, line), common))
-        return err_set(err, EPERM, "it does not lead from a worktree to its repository");
+        return (struct flaw){ .kind = FLAW_COMMONDIR_ASTRAY };
     buf_truncate(&content->after, 0);
     buf_puts(&content->after, GIT_COMMONDIR_TEXT);
-    return 0;
+    return FLAWLESS;
 }
 
-int git_check(const struct call *call, struct git_content *content, struct err *err)
+struct flaw git_check(const struct call *call, struct git_content *content)
 {
     if (content->role == GIT_DOT)
-        return check_pointer(call, content, err);
+        return check_pointer(call, content);
     if (content->role == GIT_COMMONDIR)
-        return check_commondir(call, content, err);
-    int result = check_config(call, content, err);
-    if (result == 0)
+        return check_commondir(call, content);
+    struct flaw flaw = check_config(call, content);
+    if (!flaw.kind)
         own_logins_note(call->broker, content->path, &content->after);
-    return result;
+    return flaw;
 }

@@ -28,5 +28,4 @@ void git_content_drop(struct git_content *content);
 
 #define AUTO_GIT_CONTENT __attribute__((cleanup(git_content_drop)))
 
-/* Returns 0, or a negative errno with the reason in `err`. */
-int git_check(const struct call *call, struct git_content *content, struct err *err);
+struct flaw git_check(const struct call *call, struct git_content *content);

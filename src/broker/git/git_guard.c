@@ -21,17 +21,18 @@ static struct git_answer refuse_as(struct refusal refusal)
 }
 
 static struct git_answer refuse(const struct call *call, enum denial_cause cause, const char *path,
-                                const char *finding)
+                                struct flaw flaw)
 {
-    struct blocked blocked = { .cause = cause, .target = path, .finding = finding };
+    struct blocked blocked = { .cause = cause, .target = path, .flaw = flaw };
     return refuse_as(
         (struct refusal){ .error = -EROFS, .blocked = blocked_copy(call->arena, &blocked) });
 }
 
 static struct git_answer refuse_unread(const struct call *call, const char *path, int error)
 {
-    return refuse(call, CAUSE_GIT_UNREADABLE, path,
-                  error == -EINVAL ? "not a regular file" : strerror(-error));
+    struct flaw flaw = { error == -EINVAL ? FLAW_IRREGULAR : FLAW_UNREADABLE,
+                         .number = (uint32_t)-error };
+    return refuse(call, CAUSE_GIT_UNREADABLE, path, flaw);
 }
 
 enum git_role git_guard_role(const struct call *call, const char *path)
@@ -80,11 +81,11 @@ static int load(const struct call *call, const struct place *entry, struct buf *
 static struct git_answer replace(const struct call *call, struct git_content *content,
                                  const struct place *place, mode_t mode)
 {
-    struct err err;
     if (is_out_of_sight(content->path))
-        return refuse(call, CAUSE_GIT_OUT_OF_SIGHT, content->path, NULL);
-    if (git_check(call, content, &err) < 0)
-        return refuse(call, CAUSE_GIT_CONTENT, content->path, err.text);
+        return refuse(call, CAUSE_GIT_OUT_OF_SIGHT, content->path, FLAWLESS);
+    struct flaw flaw = git_check(call, content);
+    if (flaw.kind)
+        return refuse(call, CAUSE_GIT_CONTENT, content->path, flaw);
     struct git_answer answer = { .stance = GIT_REPLACES, .changes = content->copies };
     vec_push(call->arena, &answer.changes,
              git_replacement(call->arena, place, &content->after, mode));
@@ -187,9 +188,8 @@ static struct git_answer on_removal(const struct call *call, const struct place 
     if (nested_role(call, place->path.data) != GIT_CONFIG)
         return silent;
     AUTO_GIT_CONTENT struct git_content content = { .path = place->path.data, .role = GIT_CONFIG };
-    struct err err;
     mode_t mode = 0;
-    if (load(call, place, &content.before, &mode) < 0 || git_check(call, &content, &err) < 0)
+    if (load(call, place, &content.before, &mode) < 0 || git_check(call, &content).kind)
         return silent;
     return passes;
 }
@@ -250,10 +250,10 @@ static struct git_answer on_dir_mode(const struct call *call, const struct place
     if (!shuts || judge_decide(call, query).verdict != VERDICT_ALLOW)
         return silent;
     if (holds_control_files(call, path))
-        return refuse(call, CAUSE_GIT_SHUTS_CONTROL_FILES, path, NULL);
+        return refuse(call, CAUSE_GIT_SHUTS_CONTROL_FILES, path, FLAWLESS);
     if (!(mode & S_IXUSR) && git_paths_guarded(call_policy(call), path) &&
         holds_repository(place->object))
-        return refuse(call, CAUSE_GIT_SHUTS_REPOSITORY, path, NULL);
+        return refuse(call, CAUSE_GIT_SHUTS_REPOSITORY, path, FLAWLESS);
     return silent;
 }
 

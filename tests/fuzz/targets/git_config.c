@@ -6,9 +6,8 @@
 static size_t count_programs(struct arena *arena, const struct buf *text)
 {
     struct git_config config = { 0 };
-    struct err err;
     size_t count = 0;
-    CHECK(git_config_parse(arena, text, &config, &err) == 0);
+    CHECK(!git_config_parse(arena, text, &config).kind);
     vec_each (entry, &config)
         count +=
             text_among(entry->key, "core.fsmonitor core.hookspath core.pager") ||
@@ -26,11 +25,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buf_add(&before, data, first);
     buf_add(&after, data + skip, size - skip);
 
-    struct err err;
     struct git_change change = { .before = &before,
                                  .after = &after,
                                  .is_gitmodules = size % 8 == 0 };
-    if (git_vet_config(&arena, &change, &err) == 0)
+    if (!git_vet_config(&arena, &change).kind)
         CHECK(count_programs(&arena, &before) == count_programs(&arena, &after));
 
     const char *pointer = git_vet_pointer(&arena, &after);

@@ -42,14 +42,13 @@ static bool list_by_cordon(const struct buf *text, struct buf *out)
 {
     AUTO_ARENA struct arena arena = { 0 };
     struct git_config config = { 0 };
-    struct err err;
-    int result = git_config_parse(&arena, text, &config, &err);
+    struct flaw flaw = git_config_parse(&arena, text, &config);
     vec_each (entry, &config) {
         buf_printf(out, "%s%s%s", entry->key, entry->value ? "\n" : "",
                    entry->value ? entry->value : "");
         buf_putc(out, '\0');
     }
-    return result == 0;
+    return flaw.kind == FLAW_NONE;
 }
 
 /* Versions of git differ in whether these are kept inside a value. */
@@ -116,10 +115,10 @@ TEST(a_fault_names_its_line_and_keeps_what_came_before)
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_BUF struct buf text = { 0 };
     struct git_config config = { 0 };
-    struct err err;
     buf_puts(&text, "\xef\xbb\xbf[a]\nb = 1\nc = \"open\nd = 2\n");
-    assert_true(git_config_parse(&arena, &text, &config, &err) < 0);
-    assert_string_equal(err.text, "line 3: malformed entry");
+    struct flaw flaw = git_config_parse(&arena, &text, &config);
+    assert_int_equal(flaw.kind, FLAW_BAD_ENTRY);
+    assert_int_equal(flaw.number, 3);
     assert_int_equal(config.len, 1);
     assert_string_equal(config.items[0].key, "a.b");
 }

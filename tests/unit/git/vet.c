@@ -6,16 +6,18 @@
 #include <string.h>
 #include <time.h>
 
-static struct err why;
+static struct arena names;
+static struct flaw why;
 
 static bool passes(const char *old_text, const char *new_text, bool is_gitmodules)
 {
-    AUTO_ARENA struct arena arena = { 0 };
     AUTO_BUF struct buf before = { 0 }, after = { 0 };
+    arena_free(&names);
     buf_puts(&before, old_text);
     buf_puts(&after, new_text);
     struct git_change change = { &before, &after, is_gitmodules, { 0 }, { 0 } };
-    return git_vet_config(&arena, &change, &why) == 0;
+    why = git_vet_config(&names, &change);
+    return why.kind == FLAW_NONE;
 }
 
 static bool url_passes(const char *url)
@@ -49,7 +51,7 @@ TEST(a_key_that_runs_a_program_is_named)
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         assert_false(passes("", cases[i][0], false));
-        assert_non_null(strstr(why.text, cases[i][1]));
+        assert_non_null(strstr(why.name, cases[i][1]));
     }
 }
 
@@ -71,7 +73,7 @@ TEST(a_key_is_harmless_only_with_known_values)
     for (size_t i = 0; i < COUNT(cases); i++) {
         assert_true(passes("", arena_printf(&arena, "%s=%s", cases[i][0], cases[i][1]), false));
         assert_false(passes("", arena_printf(&arena, "%s=%s", cases[i][0], cases[i][2]), false));
-        assert_non_null(strstr(why.text, "with that value"));
+        assert_int_equal(why.kind, FLAW_VALUE);
     }
 }
 
@@ -135,12 +137,12 @@ TEST(what_cannot_be_read_does_not_pass)
 
     memset(buf_reserve(&after, GIT_VET_MAX), '#', GIT_VET_MAX);
     buf_commit(&after, GIT_VET_MAX);
-    assert_int_equal(git_vet_config(&arena, &change, &why), 0);
+    assert_int_equal(git_vet_config(&arena, &change).kind, FLAW_NONE);
     after.data[1] = '\0';
-    assert_true(git_vet_config(&arena, &change, &why) < 0);
+    assert_int_equal(git_vet_config(&arena, &change).kind, FLAW_NUL);
     after.data[1] = '#';
     buf_putc(&after, '#');
-    assert_true(git_vet_config(&arena, &change, &why) < 0);
+    assert_int_equal(git_vet_config(&arena, &change).kind, FLAW_TOO_LARGE);
 }
 
 static bool pointer_passes(const char *content)
@@ -171,7 +173,7 @@ TEST(many_remotes_and_branches_are_told_from_paths_in_good_time)
     buf_puts(&after, "remote=r\n");
     struct git_change change = { &before, &after, false, { 0 }, { 0 } };
     clock_t start = clock();
-    assert_int_equal(git_vet_config(&arena, &change, &why), 0);
+    assert_int_equal(git_vet_config(&arena, &change).kind, FLAW_NONE);
     assert_true(clock() - start < CLOCKS_PER_SEC);
     assert_string_equal(change.push_dirs.items[0], "r/.git");
 }

@@ -4,6 +4,8 @@
 #include "ipc/message.h"
 #include "unit.h"
 
+#include <string.h>
+
 #define HOME "/no-such-home/u"
 #define OUTSIDE "no setting lifts this; make the change outside the sandbox"
 
@@ -84,11 +86,35 @@ TEST(the_grant_depends_on_what_was_to_be_made)
 TEST(gits_guard_is_built_in_and_tells_its_finding)
 {
     struct denial denial = word(
-        (struct blocked){ CAUSE_GIT_CONTENT, .target = "/a", .finding = "it has a commondir" });
+        (struct blocked){ CAUSE_GIT_CONTENT, .target = "/a", .flaw.kind = FLAW_HAS_COMMONDIR });
     assert_string_equal(denial.operation, "write");
     assert_string_equal(denial.rule, "protected path: it has a commondir");
     assert_string_equal(denial.source, "built-in");
     assert_fix(denial, FIX_ADVICE, OUTSIDE);
+}
+
+static const char *tell(struct flaw flaw)
+{
+    const char *rule =
+        word((struct blocked){ CAUSE_GIT_CONTENT, .target = "/a", .flaw = flaw }).rule;
+    return rule + strlen("protected path: ");
+}
+
+TEST(every_flaw_has_words_and_a_name_stays_text)
+{
+    for (enum flaw_kind kind = FLAW_NONE + 1; kind < FLAW_END; kind++) {
+        const char *text = tell((struct flaw){ kind, .name = "n" });
+        assert_true(*text && !strchr(text, '{'));
+    }
+    assert_string_equal(tell((struct flaw){ FLAW_HOOK, .name = "%s{number}", .remote = "/r" }),
+                        "a push would obey the remote /r: it has the hook %s{number}");
+    assert_string_equal(tell((struct flaw){ FLAW_BAD_ENTRY, .number = 3 }),
+                        "the new file: line 3: malformed entry");
+    assert_string_equal(
+        tell((struct flaw){ FLAW_BAD_SECTION, .number = 1, .in_present_file = true }),
+        "the present file: line 1: malformed section header");
+    assert_string_equal(tell((struct flaw){ FLAW_HOOKS_UNSEEN, .number = EACCES }),
+                        "its hooks cannot be listed: Permission denied");
 }
 
 TEST(a_git_command_is_sent_outside_only_if_no_setting_would_help)
@@ -150,6 +176,9 @@ TEST(what_the_broker_could_not_have_sent_is_dropped)
         *fields[i].field = fields[i].first_wrong;
         assert_false(is_taken(message));
     }
+    message = sound;
+    message.blocked.flaw = FLAW_END;
+    assert_false(is_taken(message));
     assert_false(is_taken(carry(ungranted("relative", ENTRY_PLAIN))));
     assert_false(is_taken(carry((struct blocked){ CAUSE_UNGRANTED, .target = "/a" })));
     assert_true(is_taken(carry((struct blocked){ CAUSE_USER_NAMESPACE, .target = "chrome" })));
@@ -162,6 +191,7 @@ int main(void)
         cmocka_unit_test(a_rule_is_shown_with_its_file_and_what_lifts_it),
         cmocka_unit_test(the_grant_depends_on_what_was_to_be_made),
         cmocka_unit_test(gits_guard_is_built_in_and_tells_its_finding),
+        cmocka_unit_test(every_flaw_has_words_and_a_name_stays_text),
         cmocka_unit_test(a_git_command_is_sent_outside_only_if_no_setting_would_help),
         cmocka_unit_test(the_kinds_of_a_stored_denial_are_found_again),
         cmocka_unit_test(what_the_broker_could_not_have_sent_is_dropped),
