@@ -1,4 +1,4 @@
-#include "agents/mcp_entry.h"
+#include "agents/extras.h"
 
 #include "agents/config.h"
 #include "base/mem.h"
