@@ -1,17 +1,12 @@
-/* mcp_entry: registers `cordon mcp` with an agent, so that its user is asked in its interface. */
+/* extras: what an install writes beside the agent's settings. The door lets wrapped lines pass the
+ * agent's own rules, and the entry for `cordon mcp` has its user asked in its interface. */
 #pragma once
 
-#include "agents/agent.h"
-#include "settings/settings.h"
+#include "agents/install.h"
 
-struct mcp_entry {
-    const struct settings *settings;
-    const struct agent *agent;
-    enum scope scope;
-    const char *cordon;
-    bool remove;
-    const char *change; /* set to what was done, if anything */
-};
+/* Writes or removes those that the agent has a place for. */
+int extras_set(struct install *install, struct err *err);
 
-/* Does nothing for an agent or a scope that has no place for one. */
-int mcp_entry_set(struct mcp_entry *entry, struct err *err);
+/* NULL if the agent needs no file for its door. */
+const char *extras_door_file(const struct agent *agent, const struct settings *settings,
+                             enum scope scope);

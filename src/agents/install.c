@@ -1,8 +1,8 @@
 #include "agents/install.h"
 
 #include "agents/claude.h"
-#include "agents/codex.h"
 #include "agents/config.h"
+#include "agents/editor.h"
 #include "agents/extras.h"
 #include "agents/gemini.h"
 #include "agents/receipt.h"
@@ -11,9 +11,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "edit/cut.h"
 #include "edit/edit.h"
-#include "edit/splice.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,96 +28,21 @@
     " || { [ $? != 127 ] || echo 'This project runs commands through cordon, which is not on "     \
     "PATH. Ask the user to install cordon.' >&2; exit 2; }"
 
-struct editor {
+struct job {
     struct install *install;
     struct arena *arena;
-    struct buf *bytes;
-    struct document document;
     struct receipt *receipt;
+    struct editor file;
 };
 
-static int reload(struct editor *e, struct err *err)
+static struct registration find_own(const struct job *e, const char *event)
 {
-    document_free(&e->document);
-    return document_parse(e->install->file, e->bytes, NULL, &e->document, err);
-}
-
-static int replace_text(struct editor *e, const struct buf *text, struct err *err)
-{
-    buf_truncate(e->bytes, 0);
-    document_encode(e->document.encoding, text, e->bytes);
-    return reload(e, err);
-}
-
-static json_t *get(const struct editor *e, const char *key)
-{
-    return config_get(e->document.root, key);
-}
-
-static void tell(struct install *install, const char *verb, const char *key, const char *value)
-{
-    struct arena *arena = install->settings->arena;
-    vec_push(arena, &install->changes,
-             arena_printf(arena, "%s: %s%s%s", verb, key, *value ? " " : "", value));
-}
-
-/* Sets a key or adds to a list. Takes the value. */
-static int put(struct editor *e, const char *key, json_t *value, bool append, struct err *err)
-{
-    AUTO_MEM char *json = json_dumps(value, JSON_ENCODE_ANY);
-    AUTO_BUF struct buf text = { 0 };
-    json_decref(value);
-    if (!json)
-        return err_set(err, EINVAL, "cordon's path is not UTF-8, so JSON cannot hold it");
-    if (!splice_value(&e->document, key, json, append, &text))
-        return err_set(err, EINVAL, "%s: %s has the wrong type; correct it first", e->install->file,
-                       key);
-    tell(e->install, append ? "added" : "set", key, json);
-    return replace_text(e, &text, err);
-}
-
-/* The same for one value, unless the key has it already. */
-static int set(struct editor *e, const char *key, json_t *value, struct err *err)
-{
-    AUTO_JSON json_t *held = value;
-    return json_equal(get(e, key), held) ? 0 : put(e, key, json_incref(held), false, err);
-}
-
-/* A document holds every number as a real, which would show as 10.0. Returns a new reference. */
-static json_t *with_integers(const json_t *value)
-{
-    double number = json_real_value(value);
-    if (json_is_real(value) && number >= 0 && number <= INT_MAX && number == (int)number)
-        return json_integer((int)number);
-    json_t *copy = json_deep_copy(value), *member;
-    const char *name;
-    json_object_foreach (copy, name, member)
-        json_object_set_new(copy, name, with_integers(member));
-    for (size_t i = 0; i < json_array_size(copy); i++)
-        json_array_set_new(copy, i, with_integers(json_array_get(copy, i)));
-    return copy;
-}
-
-static int cut(struct editor *e, const char *path, const char *key, const json_t *value,
-               struct err *err)
-{
-    AUTO_JSON json_t *shown = with_integers(value);
-    AUTO_MEM char *json = json_dumps(shown, JSON_ENCODE_ANY);
-    AUTO_BUF struct buf text = { 0 };
-    if (!cut_value(&e->document, path, &text))
-        return err_set(err, EINVAL, "%s: cannot find %s in the text", e->install->file, path);
-    tell(e->install, "removed", key, json);
-    return replace_text(e, &text, err);
-}
-
-static struct registration find_own(const struct editor *e, const char *event)
-{
-    return registration_find(e->arena, e->install->agent, e->install->cordon, e->document.root,
+    return registration_find(e->arena, e->install->agent, e->install->cordon, e->file.document.root,
                              event);
 }
 
 /* A shell line, not `args`, which older agents ignore. */
-static json_t *make_entry(const struct editor *e, const struct registration *old, bool is_after)
+static json_t *make_entry(const struct job *e, const struct registration *old, bool is_after)
 {
     const struct agent *agent = e->install->agent;
     AUTO_BUF struct buf line = { 0 }, matcher = { 0 };
@@ -167,7 +90,7 @@ static bool is_same(const json_t *found, const json_t *wanted)
     return json_equal(found, read);
 }
 
-static int remove_handlers(struct editor *e, const char *event, struct err *err)
+static int remove_handlers(struct job *e, const char *event, struct err *err)
 {
     const char *list = arena_printf(e->arena, "hooks.%s", event);
     for (struct registration own; (own = find_own(e, event)).entry;) {
@@ -175,45 +98,29 @@ static int remove_handlers(struct editor *e, const char *event, struct err *err)
         bool has_company = json_array_size(json_object_get(own.entry, "hooks")) > 1;
         if (has_company)
             path = arena_printf(e->arena, "%s.hooks.%zu", path, own.position_in_group);
-        if (cut(e, path, list, has_company ? own.handler : own.entry, err) < 0)
+        if (editor_cut(&e->file, path, list, has_company ? own.handler : own.entry, err) < 0)
             return err_result(err);
     }
     return 0;
 }
 
 /* Takes the entry. */
-static int set_handler(struct editor *e, const char *event, json_t *entry, struct err *err)
+static int set_handler(struct job *e, const char *event, json_t *entry, struct err *err)
 {
     AUTO_JSON json_t *held = entry;
     if (is_same(find_own(e, event).entry, held))
         return 0;
     if (remove_handlers(e, event, err) < 0)
         return err_result(err);
-    return put(e, arena_printf(e->arena, "hooks.%s", event), json_incref(held), true, err);
+    return editor_put(&e->file, arena_printf(e->arena, "hooks.%s", event), json_incref(held), true,
+                      err);
 }
 
 /* The event before a call, then those after it. */
-static struct strings events_of(const struct editor *e)
+static struct strings events_of(const struct job *e)
 {
     const struct agent_hook *hook = &e->install->agent->hook;
     return agent_list(e->arena, arena_printf(e->arena, "%s %s", hook->event, hook->after_events));
-}
-
-/* Leaves in a list what is `wanted`, and no other entry that `is_own` accepts. */
-static int set_entries(struct editor *e, const char *key, bool (*is_own)(const char *entry),
-                       const struct strings *wanted, struct err *err)
-{
-    for (size_t i = json_array_size(get(e, key)); i-- > 0;) {
-        const json_t *entry = json_array_get(get(e, key), i);
-        const char *text = json_is_string(entry) ? json_string_value(entry) : "";
-        if (is_own(text) && !strings_have(wanted, text) &&
-            cut(e, arena_printf(e->arena, "%s.%zu", key, i), key, entry, err) < 0)
-            return err_result(err);
-    }
-    vec_each (text, wanted)
-        if (!config_has(get(e, key), *text) && put(e, key, json_string(*text), true, err) < 0)
-            return err_result(err);
-    return 0;
 }
 
 static bool is_own_exclusion(const char *entry)
@@ -230,7 +137,7 @@ static bool is_own_deny(const char *entry)
 /* The exclusion goes in whether or not Claude Code's sandbox is on, as a project or a flag can turn
  * it on. The deny keeps that sandbox and the agent's file tools from writing a voucher. A project
  * names the system's places: a bare name would let out any program that is called cordon. */
-static int set_claude_door(struct editor *e, bool is_open, struct err *err)
+static int set_claude_door(struct job *e, bool is_open, struct err *err)
 {
     const struct install *install = e->install;
     const struct settings *settings = install->settings;
@@ -250,20 +157,21 @@ static int set_claude_door(struct editor *e, bool is_open, struct err *err)
     }
     if (is_open)
         vec_push(e->arena, &denies, deny);
-    if (set_entries(e, EXCLUDED, is_own_exclusion, &exclusions, err) < 0)
+    if (editor_set_entries(&e->file, EXCLUDED, is_own_exclusion, &exclusions, err) < 0)
         return err_result(err);
-    return set_entries(e, "permissions.deny", is_own_deny, &denies, err);
+    return editor_set_entries(&e->file, "permissions.deny", is_own_deny, &denies, err);
 }
 
-static int restore_sandbox(struct editor *e, struct err *err)
+static int restore_sandbox(struct job *e, struct err *err)
 {
     struct registration own = find_own(e, e->install->agent->hook.event);
-    return registration_has_flag(&own, CLAUDE_SANDBOX_MARK) && json_is_false(get(e, ENABLED))
-               ? put(e, ENABLED, json_true(), false, err)
+    return registration_has_flag(&own, CLAUDE_SANDBOX_MARK) &&
+                   json_is_false(editor_get(&e->file, ENABLED))
+               ? editor_put(&e->file, ENABLED, json_true(), false, err)
                : 0;
 }
 
-static int write_pointer(const struct editor *e, const char *shell, struct err *err)
+static int write_pointer(const struct job *e, const char *shell, struct err *err)
 {
     const char *path =
         path_join(e->arena, e->install->settings->policy.places.home, INSTALL_POINTER);
@@ -275,7 +183,7 @@ static int write_pointer(const struct editor *e, const char *shell, struct err *
     return result < 0 ? err_set(err, -result, "write %s: %s", path, strerror(-result)) : 0;
 }
 
-static int set_shell(struct editor *e, struct err *err)
+static int set_shell(struct job *e, struct err *err)
 {
     const struct install *install = e->install;
     const char *shell = path_join(e->arena, install->cordon, "../cordon-shell");
@@ -284,7 +192,7 @@ static int set_shell(struct editor *e, struct err *err)
         return err_result(err);
     if (has_pointer && install->scope == SCOPE_PROJECT)
         shell = INSTALL_SHARED_SHELL;
-    return set(e, install->agent->shell.key, json_string(shell), err);
+    return editor_set(&e->file, install->agent->shell.key, json_string(shell), err);
 }
 
 static bool is_own_shell(const char *shell)
@@ -292,15 +200,15 @@ static bool is_own_shell(const char *shell)
     return text_ends(shell, "/cordon-shell") || text_is(shell, INSTALL_SHARED_SHELL);
 }
 
-static int add(struct editor *e, struct err *err)
+static int add(struct job *e, struct err *err)
 {
     const struct install *install = e->install;
     const struct agent *agent = install->agent;
     if (agent->shell.key)
         return set_shell(e, err);
 
-    if (restore_sandbox(e, err) < 0 ||
-        (agent->hook.is_flat && !get(e, "version") && set(e, "version", json_integer(1), err) < 0))
+    if (restore_sandbox(e, err) < 0 || (agent->hook.is_flat && !editor_get(&e->file, "version") &&
+                                        editor_set(&e->file, "version", json_integer(1), err) < 0))
         return err_result(err);
     struct registration own = find_own(e, agent->hook.event);
     struct strings events = events_of(e);
@@ -308,25 +216,26 @@ static int add(struct editor *e, struct err *err)
         if (set_handler(e, *event, make_entry(e, &own, event > events.items), err) < 0)
             return err_result(err);
     if (agent->id == AGENT_GEMINI)
-        return set(e, GEMINI_IGNORE_ENV, json_true(), err);
+        return editor_set(&e->file, GEMINI_IGNORE_ENV, json_true(), err);
     return agent->id == AGENT_CLAUDE ? set_claude_door(e, true, err) : 0;
 }
 
 /* Gives a key that install has set the value that the receipt shows. */
-static int restore_key(struct editor *e, const char *key, struct err *err)
+static int restore_key(struct job *e, const char *key, struct err *err)
 {
     AUTO_DOCUMENT struct document before = { 0 };
     document_parse(e->install->file, &e->receipt->before, NULL, &before, &(struct err){ 0 });
     json_t *value = config_get(before.root, key);
-    return value ? set(e, key, json_incref(value), err) : cut(e, key, key, get(e, key), err);
+    return value ? editor_set(&e->file, key, json_incref(value), err)
+                 : editor_cut(&e->file, key, key, editor_get(&e->file, key), err);
 }
 
 /* For a file that has been edited since, or that has no receipt. */
-static int take_out(struct editor *e, struct err *err)
+static int take_out(struct job *e, struct err *err)
 {
     const struct agent *agent = e->install->agent;
     if (agent->shell.key)
-        return is_own_shell(config_text(e->document.root, agent->shell.key))
+        return is_own_shell(config_text(e->file.document.root, agent->shell.key))
                    ? restore_key(e, agent->shell.key, err)
                    : 0;
     if (restore_sandbox(e, err) < 0)
@@ -335,17 +244,18 @@ static int take_out(struct editor *e, struct err *err)
     vec_each (event, &events)
         if (remove_handlers(e, *event, err) < 0)
             return err_result(err);
-    if (agent->id == AGENT_GEMINI && e->receipt->is_kept && json_is_true(get(e, GEMINI_IGNORE_ENV)))
+    if (agent->id == AGENT_GEMINI && e->receipt->is_kept &&
+        json_is_true(editor_get(&e->file, GEMINI_IGNORE_ENV)))
         return restore_key(e, GEMINI_IGNORE_ENV, err);
     return agent->id == AGENT_CLAUDE ? set_claude_door(e, false, err) : 0;
 }
 
-static int edit_with(int (*change)(struct editor *, struct err *), struct editor e,
-                     struct buf *bytes, struct err *err)
+static int edit_with(int (*change)(struct job *, struct err *), struct job e, struct buf *bytes,
+                     struct err *err)
 {
-    e.bytes = bytes;
-    int result = reload(&e, err) < 0 ? err_result(err) : change(&e, err);
-    document_free(&e.document);
+    e.file.bytes = bytes;
+    int result = editor_load(&e.file, err) < 0 ? err_result(err) : change(&e, err);
+    document_free(&e.file.document);
     return result;
 }
 
@@ -361,15 +271,13 @@ static void copy_bytes(struct buf *to, const struct buf *from)
 }
 
 /* The receipt is written first, so that no edit is left without one. */
-static int install_in(void *editor, struct buf *bytes, struct err *err)
+static int install_in(void *job, struct buf *bytes, struct err *err)
 {
-    struct editor *e = editor, silent = *e;
+    struct job *e = job, silent = *e;
     struct receipt *receipt = e->receipt;
     if (!is_untouched(receipt, bytes)) {
         AUTO_BUF struct buf before = { 0 };
-        struct install untold = *e->install;
-        untold.changes = (struct strings){ 0 };
-        silent.install = &untold;
+        silent.file.changes = NULL;
         copy_bytes(&before, bytes);
         if (edit_with(take_out, silent, &before, err) < 0)
             return err_result(err);
@@ -382,86 +290,15 @@ static int install_in(void *editor, struct buf *bytes, struct err *err)
                          receipt, err);
 }
 
-static int uninstall_from(void *editor, struct buf *bytes, struct err *err)
+static int uninstall_from(void *job, struct buf *bytes, struct err *err)
 {
-    struct editor *e = editor;
+    struct job *e = job;
     bool restores = is_untouched(e->receipt, bytes);
     if (edit_with(take_out, *e, bytes, err) < 0)
         return err_result(err);
     e->receipt->made_file &= restores && e->receipt->before.len == 0;
     if (restores && !e->receipt->made_file)
         copy_bytes(bytes, &e->receipt->before);
-    return 0;
-}
-
-const char *install_door_file(const struct agent *agent, const struct settings *settings,
-                              enum scope scope)
-{
-    if (agent->id != AGENT_CODEX && agent->id != AGENT_GEMINI)
-        return NULL;
-    return path_join(settings->arena, agent_dir_in(agent, settings, scope),
-                     agent->id == AGENT_CODEX ? "rules/cordon.rules" : "policies/cordon.toml");
-}
-
-static const char *door_text(const struct install *install)
-{
-    struct arena *arena = install->settings->arena;
-    if (install->agent->id != AGENT_CODEX)
-        return gemini_door(arena, install->cordon);
-    if (install->scope != SCOPE_PROJECT)
-        return codex_door(arena, install->cordon);
-    struct strings places = agent_list(arena, INSTALL_SYSTEM_PLACES);
-    const char *text = "";
-    vec_each (place, &places)
-        text = arena_printf(arena, "%s%s", text, codex_door(arena, *place));
-    return text;
-}
-
-static int fill_door(void *context, struct buf *bytes, struct err *err)
-{
-    struct install *install = context;
-    const struct settings *settings = install->settings;
-    const char *text = door_text(install);
-    if (!text)
-        return err_set(err, EINVAL, "cordon's path is not UTF-8, so a rule cannot hold it");
-    if (!text_is(buf_str(bytes), text))
-        tell(install, "wrote",
-             settings_show_path(settings,
-                                install_door_file(install->agent, settings, install->scope)),
-             "");
-    buf_truncate(bytes, 0);
-    buf_puts(bytes, text);
-    return 0;
-}
-
-/* The hook works without it, so a failure is only told. */
-static void set_mcp_entry(struct install *install)
-{
-    const char *program = install->scope == SCOPE_PROJECT ? "cordon" : install->cordon;
-    struct mcp_entry entry = { install->settings, install->agent,  install->scope,
-                               program,           install->remove, NULL };
-    struct err err;
-    if (mcp_entry_set(&entry, &err) < 0)
-        text_warn("the entry for cordon mcp is unchanged: %s", err.text);
-    else if (entry.change)
-        vec_push(install->settings->arena, &install->changes, entry.change);
-}
-
-static int set_door(struct install *install, struct err *err)
-{
-    const struct settings *settings = install->settings;
-    struct source door = { install->scope,
-                           .file = install_door_file(install->agent, settings, install->scope) };
-    set_mcp_entry(install);
-    if (!door.file)
-        return 0;
-    /* Gemini CLI ignores a project's policies. */
-    if (!install->remove && (install->scope != SCOPE_PROJECT || install->agent->id == AGENT_CODEX))
-        return settings_rewrite(settings, &door, fill_door, install, err);
-    if (unlink(door.file) < 0)
-        return errno == ENOENT ? 0 : err_sys(err, "remove %s", door.file);
-    rmdir(path_parent(settings->arena, door.file)); /* if that was all in it */
-    tell(install, "removed", settings_show_path(settings, door.file), "");
     return 0;
 }
 
@@ -476,13 +313,13 @@ static void note_absence(struct arena *arena, const char *path, struct receipt *
         receipt->made_dirs++;
 }
 
-static int uninstall(struct editor *e, const struct source *source, struct err *err)
+static int uninstall(struct job *e, const struct source *source, struct err *err)
 {
     const struct settings *settings = e->install->settings;
     const char *path = source->file;
     bool exists = access(path, F_OK) == 0 || errno != ENOENT;
     if ((exists && settings_rewrite(settings, source, uninstall_from, e, err) < 0) ||
-        set_door(e->install, err) < 0)
+        extras_set(e->install, err) < 0)
         return err_result(err);
     if (e->receipt->made_file && unlink(path) == 0)
         for (unsigned i = 0; i < e->receipt->made_dirs; i++)
@@ -506,7 +343,10 @@ int install_run(struct install *install, struct err *err)
 
     AUTO_RECEIPT struct receipt receipt;
     receipt_read(settings->arena, settings->policy.places.state, install->file, &receipt);
-    struct editor e = { .install = install, .arena = settings->arena, .receipt = &receipt };
+    struct job e = { .install = install,
+                     .arena = settings->arena,
+                     .receipt = &receipt,
+                     .file = { settings->arena, install->file, .changes = &install->changes } };
     struct source source = { .scope = install->scope, .file = install->file };
     if (install->remove)
         return uninstall(&e, &source, err);
@@ -515,5 +355,5 @@ int install_run(struct install *install, struct err *err)
     if (install->scope == SCOPE_MANAGED)
         umask(022);
     return settings_rewrite(settings, &source, install_in, &e, err) < 0 ? err_result(err)
-                                                                        : set_door(install, err);
+                                                                        : extras_set(install, err);
 }

@@ -26,8 +26,3 @@ struct install {
 };
 
 int install_run(struct install *install, struct err *err);
-
-/* The file of cordon's own that lets wrapped lines pass the agent's rules. NULL if it needs none.
- */
-const char *install_door_file(const struct agent *agent, const struct settings *settings,
-                              enum scope scope);

@@ -3,6 +3,7 @@
 #include "agents/claude.h"
 #include "agents/codex.h"
 #include "agents/config.h"
+#include "agents/extras.h"
 #include "agents/gemini.h"
 #include "agents/install.h"
 #include "base/fd.h"
@@ -108,7 +109,7 @@ static void check_door(struct standing *standing, enum scope scope)
     if (scope == SCOPE_PROJECT && (standing->agent->id != AGENT_CODEX ||
                                    !text_among(standing->cordon, INSTALL_SYSTEM_PLACES)))
         scope = SCOPE_USER;
-    const char *door = install_door_file(standing->agent, standing->settings, scope);
+    const char *door = extras_door_file(standing->agent, standing->settings, scope);
     if (door && access(door, R_OK) < 0)
         standing_note(standing,
                       "%s is missing, so %s's own %s may stop cordon itself. To add it: %s",
