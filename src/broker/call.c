@@ -26,9 +26,7 @@ static int open_memory(const struct call *call, int access)
     int fd = sys_result(openat(call->broker->config.proc, name, access | O_CLOEXEC));
     if (fd == -EACCES && !call->broker->warned_unreadable) {
         call->broker->warned_unreadable = true;
-        call_notice(call, "a process was refused a file or a connection because cordon may not "
-                          "read its memory: it is not dumpable, or kernel.yama.ptrace_scope is "
-                          "above 1");
+        call_notice(call, (struct notice){ .kind = NOTICE_NOT_DUMPABLE });
     }
     return fd;
 }
@@ -253,7 +251,7 @@ void call_report(const struct call *call, const struct blocked *blocked)
     message_send_blocked(call->broker->config.reports, blocked);
 }
 
-void call_notice(const struct call *call, const char *text)
+void call_notice(const struct call *call, struct notice notice)
 {
-    message_send(call->broker->config.reports, &(struct message){ MSG_NOTICE, .text = text });
+    message_send_notice(call->broker->config.reports, notice);
 }

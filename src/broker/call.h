@@ -4,6 +4,7 @@
 #include "broker/arguments.h"
 #include "broker/state.h"
 #include "record/blocked.h"
+#include "record/notice.h"
 
 #include <limits.h>
 
@@ -79,7 +80,7 @@ static inline struct refusal refusal_for(enum denial_cause cause, const char *ta
 /* Reports what was blocked, if anything, and returns the error, which may be 0. */
 int call_refuse(const struct call *call, struct refusal refusal);
 void call_report(const struct call *call, const struct blocked *blocked);
-void call_notice(const struct call *call, const char *text);
+void call_notice(const struct call *call, struct notice notice);
 
 /* Ends init, and so the run, naming `what` failed and errno. */
 _Noreturn void call_give_up(const char *what);

@@ -90,12 +90,8 @@ static void tell_of_strangers(const struct call *call, const struct file_change 
         !names_a_stranger(change))
         return;
     call->broker->warned_of_strangers = true;
-    call_notice(call,
-                arena_printf(call->arena,
-                             "%s did not get its %s, since only your own user and main group "
-                             "can be named here. Check it and the files after it, or use "
-                             "--isolation no-namespaces",
-                             change->at->path.data, change->kind == SET_OWNER ? "group" : "ACL"));
+    enum notice_kind kind = change->kind == SET_OWNER ? NOTICE_GROUP_LOST : NOTICE_ACL_LOST;
+    call_notice(call, (struct notice){ kind, .name = change->at->path.data });
 }
 
 static int change_file(const struct call *call, struct file_change change)

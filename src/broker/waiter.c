@@ -89,9 +89,6 @@ int waiter_start(const struct call *call, struct wait wait)
         return CALL_ANSWERED;
     release(waiter);
     free(waiter);
-    call_notice(call, arena_printf(call->arena,
-                                   "a call failed with EAGAIN: at most %d can wait at "
-                                   "once, for a FIFO, a lease or a connection",
-                                   WAITERS_MAX));
+    call_notice(call, (struct notice){ NOTICE_MANY_WAITERS, .number = WAITERS_MAX });
     return -EAGAIN;
 }

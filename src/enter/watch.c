@@ -113,13 +113,10 @@ static bool await_exit(struct watch *watch, int children, int *status)
 static void end_leftovers(const struct watch *watch)
 {
     AUTO_BUF struct buf names = { 0 };
-    AUTO_BUF struct buf text = { 0 };
     leftovers_end(watch->proc, &names);
-    if (names.len == 0)
-        return;
-    buf_printf(&text, "ended what the command left running (%s); to keep it, use --session ID",
-               names.data);
-    message_send(watch->supervisor, &(struct message){ MSG_NOTICE, .text = text.data });
+    if (names.len > 0)
+        message_send_notice(watch->supervisor,
+                            (struct notice){ NOTICE_LEFTOVERS, .name = names.data });
 }
 
 void watch_command(struct watch *watch)

@@ -191,6 +191,23 @@ bool message_blocked(struct arena *arena, const struct message *message, struct 
     return words->operation || (out->access != ACCESS_OTHER && about.target[0] == '/');
 }
 
+int message_send_notice(int channel, struct notice notice)
+{
+    struct message message = { MSG_NOTICE, .notice = { notice.kind, notice.number },
+                               .text = notice.name };
+    return message_send(channel, &message);
+}
+
+bool message_notice(const struct message *message, struct notice *out)
+{
+    if (message->notice.kind >= NOTICE_END)
+        return false;
+    *out = (struct notice){ .kind = (enum notice_kind)message->notice.kind,
+                            .number = (uint32_t)message->notice.number,
+                            .name = unless_empty(message->text) };
+    return true;
+}
+
 /* It is sent to a socket that nobody has, which the kernel's collector then frees. */
 void message_abandon(int *fd)
 {

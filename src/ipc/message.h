@@ -5,6 +5,7 @@
 #pragma once
 
 #include "record/denial.h"
+#include "record/notice.h"
 
 #include <stdint.h>
 
@@ -29,9 +30,7 @@ enum message_type {
     MSG_BLOCKED,   /* blocked and about: see message_blocked */
     MSG_STOPPED,
     MSG_EXITED, /* exit */
-
-    /* init or proxy -> supervisor */
-    MSG_NOTICE, /* text: a line for the run's report */
+    MSG_NOTICE, /* notice; text: its name. See message_notice */
 
     /* broker -> proxy */
     MSG_CONNECT, /* connect; text: the address; fds: the socket */
@@ -50,6 +49,7 @@ enum message_type {
     /* proxy -> supervisor */
     MSG_DENIAL,   /* kinds and denial. The proxy has the words, since it tells its client too */
     MSG_ASK,      /* question and asked */
+    MSG_REMARK,   /* text: a line for the run's report */
     MSG_REACHED,  /* text: the HOST:PORT to which a connection was made */
     MSG_RESOLVER, /* and back, with /etc/resolv.conf in fds if it could be opened */
 
@@ -128,6 +128,9 @@ struct message {
         struct {
             uint64_t source, fix;
         } kinds;
+        struct {
+            uint64_t kind, number;
+        } notice;
         uint64_t is_own, init_pid, doors, family, answer, part;
     };
     /* NULL is sent, and arrives, as "". */
@@ -170,6 +173,7 @@ int message_pair(int ends[2], struct err *err);
 int message_send(int channel, const struct message *message);
 int message_send_denial(int channel, const struct denial *denial);
 int message_send_blocked(int channel, const struct blocked *blocked);
+int message_send_notice(int channel, struct notice notice);
 
 /* Returns 1, 0 when the other end has closed, or a negative errno (-EBADMSG if malformed).
  * The receiver owns the descriptors; unused ones are -1. */
@@ -183,5 +187,6 @@ void message_close_fds(struct message *message);
 void message_abandon(int *fd);
 
 struct denial message_denial(const struct message *message);
-/* Returns false if it is not one that the broker could have sent. Its texts stay the message's. */
+/* These return false if it is not one that init could have sent. Its texts stay the message's. */
 bool message_blocked(struct arena *arena, const struct message *message, struct blocked *out);
+bool message_notice(const struct message *message, struct notice *out);

@@ -147,7 +147,7 @@ int main(void)
 
     struct err err;
     if (prepare(&proxy, &err) < 0 || confine_proxy(&err) < 0) {
-        struct message notice = { MSG_NOTICE, .text = err.text };
+        struct message notice = { MSG_REMARK, .text = err.text };
         if (message_send(proxy.control, &notice) < 0)
             fprintf(stderr, "cordon-proxy: %s\n", err.text);
         return EXIT_CANNOT_START;

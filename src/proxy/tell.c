@@ -86,5 +86,5 @@ void tell_notice(struct proxy *proxy, const char *fmt, ...)
     if (strings_have(&proxy->told, text) || proxy->told.len == NOTICES_MAX)
         return;
     vec_push(&proxy->arena, &proxy->told, arena_strdup(&proxy->arena, text));
-    message_send(proxy->control, &(struct message){ MSG_NOTICE, .text = text });
+    message_send(proxy->control, &(struct message){ MSG_REMARK, .text = text });
 }

@@ -6,6 +6,33 @@ enum {
     FLAW_NAME_MAX = 200
 };
 
+#define NO_STRANGERS                                                                               \
+    ", since only your own user and main group can be named here. Check it and the files after "   \
+    "it, or use --isolation no-namespaces"
+
+static const char *const notices[NOTICE_END] = {
+    [NOTICE_MANY_SOCKETS] =
+        "a socket counts as the host's: at most {number} of the command's own can be bound at once",
+    [NOTICE_MANY_WAITERS] = "a call failed with EAGAIN: at most {number} can wait at once, for a "
+                            "FIFO, a lease or a connection",
+    [NOTICE_MANY_DRAFTS] = "an open failed with EMFILE: at most {number} of git's control files "
+                           "can be open for writing at once",
+    [NOTICE_MANY_PID_FILES] = "{name} looks stale from outside: cordon keeps at most {number} pid "
+                              "files of a command true",
+
+    [NOTICE_NOT_DUMPABLE] =
+        "a process was refused a file or a connection because cordon may not read its memory: it "
+        "is not dumpable, or kernel.yama.ptrace_scope is above 1",
+    [NOTICE_GROUP_LOST] = "{name} did not get its group" NO_STRANGERS,
+    [NOTICE_ACL_LOST] = "{name} did not get its ACL" NO_STRANGERS,
+    [NOTICE_NOT_WRITTEN] = "{name} was not written: {error}",
+    [NOTICE_TAKEN_BACK] = "{name} was taken back: index, HEAD and work tree are as they were",
+    [NOTICE_PARTLY_TAKEN_BACK] = "{name} was stopped, but not all of it could be taken back: see "
+                                 "git status, and cordon undo",
+    [NOTICE_LEFTOVERS] =
+        "ended what the command left running ({name}); to keep it, use --session ID",
+};
+
 static const char *const flaws[FLAW_END] = {
     [FLAW_NONE] = "",
     [FLAW_UNREADABLE] = "{error}",
@@ -50,6 +77,14 @@ static void fill(struct buf *out, const char *words, const char *name, uint32_t 
         else
             buf_putc(out, *words);
     }
+}
+
+const char *notice_words(struct arena *arena, struct notice notice)
+{
+    AUTO_BUF struct buf text = { 0 };
+    /* Only git's line can be missing. */
+    fill(&text, notices[notice.kind], notice.name ? notice.name : "the git command", notice.number);
+    return arena_strdup(arena, buf_str(&text));
 }
 
 const char *notice_of_flaw(struct arena *arena, const struct flaw *flaw)

@@ -272,7 +272,7 @@ static bool receive(struct proxy_link *link, bool may_ask, const struct proxy_si
     if (message.type == MSG_DENIAL) {
         struct denial denial = message_denial(&message);
         sink->denial(sink->context, &denial);
-    } else if (message.type == MSG_NOTICE) {
+    } else if (message.type == MSG_REMARK) {
         sink->notice(sink->context, message.text);
     } else if (message.type == MSG_RESOLVER) {
         send_resolv_conf(link);

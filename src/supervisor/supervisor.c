@@ -178,7 +178,10 @@ static void on_blocked(struct supervisor *s, const struct message *message)
 
 static void on_told(struct supervisor *s, const struct message *message)
 {
-    on_notice(s, message->text);
+    AUTO_ARENA struct arena arena = { 0 };
+    struct notice notice;
+    if (message_notice(message, &notice))
+        on_notice(s, notice_words(&arena, notice));
 }
 
 static void on_questions(struct supervisor *s, const struct message *message)

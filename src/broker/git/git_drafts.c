@@ -105,10 +105,7 @@ static int begin(const struct call *call, const struct place *place, int flags, 
         broker->git_drafts = arena_new(&broker->arena, struct git_drafts);
     struct git_drafts *drafts = broker->git_drafts;
     if (drafts->len == DRAFTS_MAX) {
-        call_notice(call, arena_printf(call->arena,
-                                       "an open failed with EMFILE: at most %d of git's "
-                                       "control files can be open for writing at once",
-                                       DRAFTS_MAX));
+        call_notice(call, (struct notice){ NOTICE_MANY_DRAFTS, .number = DRAFTS_MAX });
         return -EMFILE;
     }
 
@@ -183,8 +180,8 @@ static void install(const struct call *call, struct draft *draft)
         result = put(call, &place, (struct bytes){ buf_str(&text), text.len }, st.st_mode);
     draft->replaces |= result == 0;
     if (result < 0 && result != -EROFS)
-        call_notice(call, arena_printf(call->arena, "%s was not written: %s", path.data,
-                                       strerror(-result)));
+        call_notice(call, (struct notice){ NOTICE_NOT_WRITTEN, .number = (uint32_t)-result,
+                                           .name = path.data });
 }
 
 /* Other descriptors may still lead to the draft, so it is looked at again after the last. */

@@ -190,14 +190,12 @@ static void check_rewrites(const struct call *call, struct operation *operation)
 
 static struct ruling take_back(const struct call *call, struct operation *operation)
 {
-    const char *outcome = originals_restore(call, &operation->originals)
-                              ? "was taken back: index, HEAD and work tree are as they were"
-                              : "was stopped, but not all of it could be taken back: see git "
-                                "status, and cordon undo";
+    enum notice_kind outcome = originals_restore(call, &operation->originals)
+                                   ? NOTICE_TAKEN_BACK
+                                   : NOTICE_PARTLY_TAKEN_BACK;
     originals_free(&operation->originals);
     operation->stage = TAKEN_BACK;
-    const char *line = show(call, operation);
-    call_notice(call, arena_printf(call->arena, "%s %s", line ? line : "the git command", outcome));
+    call_notice(call, (struct notice){ outcome, .name = show(call, operation) });
     return (struct ruling){ .refusal = { .error = -EROFS } };
 }
 

@@ -161,12 +161,8 @@ bool liveness_prepares(const struct call *call, const struct file_change *change
         return false;
     known->last_call = call->id;
     if (known->writers++ == WRITERS_MAX) {
-        call_notice(
-            call,
-            arena_printf(
-                call->arena,
-                "%s looks stale from outside: cordon keeps at most %d pid files of a command true",
-                change->at->path.data, WRITERS_MAX));
+        call_notice(call, (struct notice){ NOTICE_MANY_PID_FILES, .number = WRITERS_MAX,
+                                           .name = change->at->path.data });
         return true;
     }
     struct pids processes = { 0 };

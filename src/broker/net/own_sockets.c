@@ -130,10 +130,7 @@ void own_sockets_add(const struct call *call, int socket, struct socket_key key)
             return;
         }
     }
-    call_notice(call, arena_printf(call->arena,
-                                   "a socket counts as the host's: at most %d of the command's own "
-                                   "can be bound at once",
-                                   SLOTS));
+    call_notice(call, (struct notice){ NOTICE_MANY_SOCKETS, .number = SLOTS });
 }
 
 bool own_sockets_has(struct broker *broker, struct socket_key key)

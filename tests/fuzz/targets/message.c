@@ -18,6 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
               message.texts[i] + strlen(message.texts[i]) < bytes + size);
 
     AUTO_ARENA struct arena arena = { 0 };
+    struct notice notice;
+    CHECK(!message_notice(&message, &notice) || *notice_words(&arena, notice));
     struct blocked blocked;
     if (!message_blocked(&arena, &message, &blocked))
         return 0;

@@ -184,6 +184,31 @@ TEST(what_the_broker_could_not_have_sent_is_dropped)
     assert_true(is_taken(carry((struct blocked){ CAUSE_USER_NAMESPACE, .target = "chrome" })));
 }
 
+static const char *hear(struct notice sent)
+{
+    static struct message_space space;
+    struct message message;
+    int ends[2];
+    assert_int_equal(message_pair(ends, &(struct err){ 0 }), 0);
+    AUTO_FD int ours = ends[0], theirs = ends[1];
+    assert_int_equal(message_send_notice(theirs, sent), 0);
+    assert_int_equal(message_expect(ours, MSG_NOTICE, &message, &space), 1);
+    struct notice notice;
+    return message_notice(&message, &notice) ? notice_words(&arena, notice) : NULL;
+}
+
+TEST(every_notice_has_words_and_no_other_is_taken)
+{
+    for (enum notice_kind kind = 0; kind < NOTICE_END; kind++)
+        assert_null(strchr(hear((struct notice){ kind, .name = "n" }), '{'));
+    assert_null(hear((struct notice){ .kind = NOTICE_END }));
+    assert_string_equal(hear((struct notice){ NOTICE_NOT_WRITTEN, EACCES, "/{error}" }),
+                        "/{error} was not written: Permission denied");
+    assert_string_equal(
+        hear((struct notice){ .kind = NOTICE_TAKEN_BACK }),
+        "the git command was taken back: index, HEAD and work tree are as they were");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +220,7 @@ int main(void)
         cmocka_unit_test(a_git_command_is_sent_outside_only_if_no_setting_would_help),
         cmocka_unit_test(the_kinds_of_a_stored_denial_are_found_again),
         cmocka_unit_test(what_the_broker_could_not_have_sent_is_dropped),
+        cmocka_unit_test(every_notice_has_words_and_no_other_is_taken),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
