@@ -103,8 +103,9 @@ static json_t *denial_record(const struct policy *policy, struct arena *arena,
                              const struct denial *denial)
 {
     const char *target = storable(policy, arena, denial->target, FIELD_BYTES_MAX);
-    /* A fix that had to be cut or redacted would allow something else. */
-    bool has_fix = *denial->fix && text_is(target, denial->target);
+    /* A fix that had to be cut or redacted would do something else. It may quote git's line. */
+    bool has_fix = *denial->fix && text_is(target, denial->target) &&
+                   text_is(secrets_redact(arena, policy, denial->fix), denial->fix);
     return json_pack("{so so sI so so}", "operation", json_text(denial->operation), "target",
                      json_text(target), "count", (json_int_t)denial->count, "rule",
                      json_text(storable(policy, arena, denial->rule, FIELD_BYTES_MAX)), "fix",

@@ -151,6 +151,16 @@ def test_no_known_secret_is_stored(w, credentials, env, line):
     assert MARKER not in w.read(LOG) and lines(w)[0].endswith("; echo ordinary-long-word")
 
 
+@pytest.mark.needs("whole-git")
+@pytest.mark.parametrize("option", ["user.name=me", f"http.extraHeader=Authorization:{MARKER}"])
+def test_a_fix_that_quotes_a_secret_is_not_stored(w, option):
+    w.host("""git init -q; git commit -q --allow-empty -m 1; git switch -qc up
+              touch .envrc; git add .; git commit -qm 2; git switch -q -""")
+    shown = w.refused(f"git -c {option} switch up", by="^write /").denials[0]["fix"]
+    assert option in shown and MARKER not in w.read(LOG)
+    assert records(w)[0]["denials"][0]["fix"] == (None if MARKER in option else shown)
+
+
 def test_an_option_is_redacted_only_after_the_program_that_takes_a_password_there(w):
     line = "echo mysql -p db; mkdir -p a/b; echo ssh://git@a.test"
     w.ok(line)
