@@ -161,6 +161,7 @@ static const struct command commands[] = {
 };
 
 static const struct command prefix = {
+    .name = "cordon-shell",
     .run = command_prefix,
     .groups = OPTIONS_POLICY | OPTIONS_RUN | OPTIONS_SHELL,
     .usage = "cordon-shell [OPTION...] [-eux] -c LINE [NAME ARGUMENT...]\n"
@@ -281,9 +282,9 @@ int main(int argc, char **argv)
 
     int status = fill_closed_streams(&err);
     if (status == 0)
-        status = is_srt                          ? command_srt(&arena, args, &err)
-                 : text_is(name, "cordon-shell") ? start(&arena, &prefix, args, &err)
-                                                 : dispatch(&arena, args, &err);
+        status = is_srt                       ? command_srt(&arena, args, &err)
+                 : text_is(name, prefix.name) ? start(&arena, &prefix, args, &err)
+                                              : dispatch(&arena, args, &err);
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = err_sys(&err, "write to standard output");
     if (status >= 0)

@@ -166,12 +166,20 @@ static int store(struct arena *arena, const struct flag *flag, const char *value
 /* Such as -lc or -eu, which callers of a shell pass. A login's start-up files are not read. */
 static bool take_shell_letters(struct arena *arena, const char *word, struct options *out)
 {
-    if (word[1 + strspn(word + 1, "celux")])
+    if (word[0] != '-' || !word[1] || word[1 + strspn(word + 1, "celux")])
         return false;
     for (const char *letter = word + 1; *letter; letter++)
         if (strchr("eux", *letter))
             vec_push(arena, &out->shell_flags, arena_printf(arena, "-%c", *letter));
     return true;
+}
+
+/* To a shell, -c is a switch: more letters, and "--", may stand between it and the line. */
+static char **skip_to_line(struct arena *arena, char **argv, struct options *out)
+{
+    while (argv[1] && take_shell_letters(arena, argv[1], out))
+        argv++;
+    return argv + (argv[1] && text_is(argv[1], "--"));
 }
 
 int options_parse(struct arena *arena, char **argv, unsigned groups, struct options *out,
@@ -194,6 +202,7 @@ int options_parse(struct arena *arena, char **argv, unsigned groups, struct opti
             if (!strchr(word, 'c'))
                 continue;
             word = "-c";
+            argv = skip_to_line(arena, argv, out);
         }
         const struct flag *flag = find(word, groups, &value);
         if (!flag)

@@ -130,6 +130,10 @@ def test_a_steps_file_is_granted_by_its_variable(w, way):
     (["./tool"], 0, "2\n"),
     (["-lc", 'echo "$0 $1"; touch ~/out', "name", "it's"], 1, "name it's\n"),
     (["-ec", "touch ~/out; echo end"], 1, ""),
+    (["-c", "-l", "-e", "echo $0; false; echo end", "name"], 1, "name\n"),
+    (["-c", "--", "echo a"], 0, "a\n"),
+    (["-ec"], 125, ""),
+    (["-o", "pipefail", "-c", "echo a"], 125, ""),
     (["missing", "a"], 125, ""),
 ])
 @pytest.mark.any_tier
