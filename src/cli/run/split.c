@@ -63,6 +63,7 @@ _Noreturn static void start_command(const struct settings *settings, const char 
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigprocmask(SIG_SETMASK, mask, NULL);
+    umask_restore();
     for (int stream = 0; stream < STREAMS; stream++)
         are_fit &= is_fit(streams[stream], stream) && dup2(streams[stream], stream) == stream;
     if (are_fit && guard(settings, text, &err) == 0) {

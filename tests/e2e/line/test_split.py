@@ -42,6 +42,11 @@ def test_a_split_line_does_what_bash_does(w, line):
         == (bare.stdout, bare.stderr, bare.returncode)
 
 
+def test_a_host_part_gets_the_callers_umask(w):
+    split(w)
+    assert w.ok("tool sh -c umask | cat", umask=0o177) == "0177\n"
+
+
 def test_only_the_excluded_command_leaves(w):
     split(w)
     line = "CI=1 tool mark a | tee ~/teed; tool say x > ~/redirected"
