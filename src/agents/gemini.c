@@ -214,10 +214,10 @@ static void add_allowed_tool(struct arena *arena, const char *entry, struct pref
     const char *rest = text_after(entry, SHELL_TOOL);
     if (!rest)
         rest = text_after(entry, "ShellTool");
-    if (rest)
-        add_prefix(arena, rule,
-                   text_ends(rest, ")") ? arena_strndup(arena, rest + 1, strlen(rest) - 2) : "",
-                   out);
+    if (rest && !*rest)
+        add_prefix(arena, rule, "", out);
+    else if (rest && *rest == '(' && text_ends(rest, ")"))
+        add_prefix(arena, rule, arena_strndup(arena, rest + 1, strlen(rest) - 2), out);
 }
 
 int gemini_read_rules(const struct settings *settings, struct prefix_rules *out, struct err *err)

@@ -371,6 +371,15 @@ def test_agents_own_deny_rules_see_the_original_line(w, agent, file, text, helps
     assert result.returncode == 2 and f"{w.path(file)}:3:" in result.stderr
 
 
+@pytest.mark.parametrize("entry, wget", [
+    ("run_shell_command(wget)", "allow"), ("run_shell_command", "allow"),
+    ("run_shell_command_of_mine", "deny"), ("run_shell_command)", "deny")])
+def test_only_an_entry_for_geminis_shell_outranks_its_deny(w, entry, wget):
+    w.write("~/.gemini/policies/mine.toml", GEMINI_RULES)
+    w.write("~/.gemini/settings.json", json.dumps({"tools": {"allowed": [entry]}}))
+    assert read("gemini", call(w, "gemini", "wget x"))[0] == wget
+
+
 def codex_turn(w, line, mode, entries=(), **arguments):
     """Calls the hook with the transcript that Codex has at that moment."""
     context = {"sandbox_policy": {"type": mode}, "permission_profile": {"file_system": {"entries": [
