@@ -82,7 +82,7 @@ install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/${proxy_from_bin}/bash
         DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/cordon)
 
 # What stands in front of git in the no-broker tier.
-foreach(script git hooks/pre-push real/git)
+foreach(script git git-sh-setup hooks/fsmonitor hooks/pre-push real/git)
     configure_file(src/git/front/${script} bin/${proxy_from_bin}/front/${script} COPYONLY)
 endforeach()
 install(DIRECTORY src/git/front USE_SOURCE_PERMISSIONS DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/cordon)

@@ -119,13 +119,19 @@ void git_front_add(struct plan *plan)
 
     cover_systems_git(plan, dir, denied.data);
 
+    /* Git's stand-by for core.fsmonitor, which unlike that key shows in no listing. */
+    AUTO_BUF struct buf monitor = { 0 };
+    text_shell_quote(&monitor, path_join(plan->arena, dir, "hooks/fsmonitor"));
     struct strings env = { 0 };
+    vec_push(plan->arena, &env,
+             arena_printf(plan->arena, "GIT_TEST_FSMONITOR=exec %s", monitor.data));
     vec_push(plan->arena, &env, arena_printf(plan->arena, "CORDON_DENIED=%s", denied.data));
     vec_each (variable, &plan->env) {
         const char *search = *variable ? text_after(*variable, "PATH=") : NULL;
         if (search)
             vec_push(plan->arena, &env, arena_printf(plan->arena, "PATH=%s:%s", dir, search));
-        else if (!*variable || !text_after(*variable, "CORDON_DENIED="))
+        else if (!*variable || (!text_after(*variable, "CORDON_DENIED=") &&
+                                !text_after(*variable, "GIT_TEST_FSMONITOR=")))
             vec_push(plan->arena, &env, *variable);
     }
     plan->env = env;

@@ -76,10 +76,25 @@ def test_git_is_whole_however_it_is_found(repo, git):
     assert repo.read("a") == "2\n"
 
 
-def test_the_git_of_a_commit_hook_is_whole(repo):
-    repo.write(".git/hooks/pre-commit", "#!/bin/sh\ngit checkout up -- .", 0o755)
-    repo.refused("git commit --allow-empty -m m", by="was refused|was taken back")
+@pytest.mark.parametrize("line", ["checkout up", "-C api restore -s up ..", "rebase up"])
+def test_another_git_that_is_named_by_its_path_is_whole(repo, line):
+    repo.host("mkdir ~/other; cp /usr/bin/git ~/other")
+    check_taken_back(repo, f"~/other/git {line}")
+    repo.ok(f"~/other/git {line.replace('up', 'plain')}")
+    assert repo.read("a") == "2\n"
+
+
+@pytest.mark.parametrize("hook, line", [
+    ("pre-commit", "git commit --allow-empty -m m"), ("post-checkout", "git switch -c new"),
+    ("own", "git rebase -x .git/hooks/own @^"), ("git-own", "PATH=$PATH:$PWD/.git/hooks git own")])
+def test_a_git_that_git_starts_is_whole(repo, hook, line):
+    repo.write(f".git/hooks/{hook}", "#!/bin/sh\ngit checkout up -- .", 0o755)
+    repo.refused(line, by="was refused|was taken back")
     assert repo.host("git status -s") == ""
+
+
+def test_gits_own_scripts_find_their_library(repo):
+    repo.ok('git submodule status && git -c alias.s=\'!. "$GIT_EXEC_PATH/git-sh-setup"\' s')
 
 
 def test_what_git_starts_gets_the_callers_variables(repo):
