@@ -1,7 +1,8 @@
 /* host_pids: without a broker, keeps the pid file of a server outside from looking stale.
  *
  * Nobody is there to answer `kill(pid, 0)`, so a filter does: it returns 0 for the user's processes
- * that the host had when the command began. No signal is sent, and only their numbers show. */
+ * that the host had when the command began, and for the numbers that the host gives out next, since
+ * a server may get one. No signal is sent, and only the numbers show. */
 #pragma once
 
 #include "base/err.h"
@@ -11,6 +12,7 @@
 struct host_pids {
     struct arena arena; /* its own, since another thread may fill it */
     struct pids living; /* in order */
+    pid_t latest;       /* the host's number for init */
 };
 
 /* For a process in the sandbox. `root` is the host's "/". */

@@ -10,8 +10,7 @@
 #include <unistd.h>
 
 enum {
-    FIRST_FEW = 300, /* the kernel never returns to these */
-    AHEAD = 4096,    /* and up to as many again */
+    AHEAD = 4096, /* and up to as many again */
     CLEAR = 256,
 };
 
@@ -39,13 +38,13 @@ static void set(int fd, long value)
 struct numbering numbering_of_host(void)
 {
     struct numbering host = { .last = tier_sysctl(LAST), .limit = tier_sysctl(LIMIT) };
-    return host.last > 0 && host.limit > FIRST_FEW ? host : (struct numbering){ 0 };
+    return host.last > 0 && host.limit > NUMBERING_FIRST_FEW ? host : (struct numbering){ 0 };
 }
 
 void numbering_begin(int root, struct numbering host, const struct pids *taken)
 {
     unsigned random;
-    if (host.limit <= FIRST_FEW || getrandom(&random, sizeof random, GRND_INSECURE) < 0)
+    if (host.limit <= NUMBERING_FIRST_FEW || getrandom(&random, sizeof random, GRND_INSECURE) < 0)
         return;
     /* From Linux 6.14 a namespace has a limit of its own, which starts at the highest. */
     AUTO_FD int limit = open_setting(root, "proc/sys/" LIMIT);
@@ -54,9 +53,10 @@ void numbering_begin(int root, struct numbering host, const struct pids *taken)
     AUTO_FD int last = open_setting(root, "proc/sys/" LAST);
     long start = get(last), lead = numbering_distance(host, start);
     /* A step back would give recent numbers out again. */
-    if (start < FIRST_FEW || lead < AHEAD || lead > 3L * AHEAD) {
+    if (start < NUMBERING_FIRST_FEW || lead < AHEAD || lead > 3L * AHEAD) {
         long ahead = host.last + AHEAD + random % AHEAD;
-        start = FIRST_FEW + (ahead - FIRST_FEW) % (host.limit - FIRST_FEW);
+        start = NUMBERING_FIRST_FEW +
+                (ahead - NUMBERING_FIRST_FEW) % (host.limit - NUMBERING_FIRST_FEW);
     }
     vec_each (number, taken)
         if (*number > start && *number <= start + CLEAR)
@@ -66,5 +66,5 @@ void numbering_begin(int root, struct numbering host, const struct pids *taken)
 
 long numbering_distance(struct numbering host, long number)
 {
-    return number - host.last - 1 + (number > host.last ? 0 : host.limit - FIRST_FEW);
+    return number - host.last - 1 + (number > host.last ? 0 : host.limit - NUMBERING_FIRST_FEW);
 }

@@ -6,6 +6,10 @@
 
 #include "broker/processes.h"
 
+enum {
+    NUMBERING_FIRST_FEW = 300 /* the kernel never returns to these */
+};
+
 /* Zero if the host does not say. */
 struct numbering {
     long last, limit;

@@ -27,6 +27,14 @@ def test_a_host_process_is_alive_but_out_of_reach(w):
     assert probe(w, server.pid) == "ESRCH"
 
 
+def test_a_host_process_that_starts_during_the_command_is_alive(w):
+    shell = w.start("echo up; read pid; kill -0 $pid", stdin=subprocess.PIPE)
+    assert shell.stdout.readline() == "up\n"
+    began, server = shell.pid, w.spawn(["sleep", "60"])
+    shell.communicate(f"{server.pid}\n")
+    assert shell.returncode == 0 or ("pid-files" in w.lost and not 0 < server.pid - began < 4000)
+
+
 def test_a_probe_from_a_session_sees_the_end_of_its_own_server(w):
     pid = int(w.ok("sleep 600 >/dev/null 2>&1 & echo $!", "--session", "a"))
     wait_until(lambda: is_ours(pid), 120)
