@@ -135,19 +135,13 @@ static void take_number(struct original *original, int *waiter)
     }
 }
 
-static void renumber(struct numbering host)
-{
-    numbering_begin(open("/", O_PATH), host, &(struct pids){ 0 });
-}
-
-/* The host has caught up with the sandbox, which has to get ahead again for its next server. */
-static void move_ahead(const struct original *original)
+/* The host has caught up with the sandbox, which has to get ahead again for its next server.
+ * The two descriptors lead to its user and process namespaces. */
+_Noreturn static void move_ahead(int users, int processes)
 {
     struct numbering host = numbering_of_host();
-    if (fork() != 0)
-        return;
-    if (setns(original->process, CLONE_NEWUSER | CLONE_NEWPID) == 0 && fork() == 0)
-        renumber(host);
+    if (setns(users, CLONE_NEWUSER) == 0 && setns(processes, CLONE_NEWPID) == 0 && fork() == 0)
+        numbering_begin(open("/", O_PATH), host, &(struct pids){ 0 });
     wait(NULL);
     _exit(0);
 }
@@ -175,8 +169,8 @@ static bool attempt(struct originals *all)
         is_any_left |= is_wanted(original);
         alive = has_ended(original) ? alive : original;
     }
-    if (alive && has_moved)
-        move_ahead(alive);
+    if (alive && has_moved && fork() == 0)
+        move_ahead(alive->process, alive->process);
     return is_any_left;
 }
 
@@ -243,33 +237,25 @@ void doubles_start(const struct message *message)
         keep(message);
 }
 
-/* Init's own link is shut, so any other process's has to do. */
-static bool enter_processes(int proc)
-{
-    AUTO_DIR DIR *listing = dir_open(proc, ".");
-    for (struct dirent *entry; listing && (entry = dir_next(listing));) {
-        char name[32];
-        snprintf(name, sizeof name, "%ld/ns/pid", strtol(entry->d_name, NULL, 10));
-        AUTO_FD int space = openat(proc, name, O_RDONLY | O_CLOEXEC);
-        AUTO_FD int owner = ioctl(space, NS_GET_USERNS);
-        if (owner >= 0)
-            return setns(owner, CLONE_NEWUSER) == 0 && setns(space, CLONE_NEWPID) == 0;
-    }
-    return false;
-}
-
 void doubles_keep_ahead(int proc, long *mark)
 {
-    struct numbering host = numbering_of_host();
-    if (*mark && labs(host.last - *mark) < CAUGHT_UP)
+    long last = numbering_of_host().last;
+    if (*mark && labs(last - *mark) < CAUGHT_UP)
         return;
-    *mark = host.last;
+    *mark = last;
     if (!fork_orphan())
         return;
     title_set("cordon (double)");
     fd_release_streams(STDERR_FILENO + 1);
-    if (fd_close_others(&proc, 1) == 0 && enter_processes(proc) && fork() == 0)
-        renumber(host);
-    wait(NULL);
+    /* Init's own link is shut, so any other process's has to do. */
+    DIR *listing = fd_close_others(&proc, 1) == 0 ? dir_open(proc, ".") : NULL;
+    for (struct dirent *entry; listing && (entry = dir_next(listing));) {
+        char name[32];
+        snprintf(name, sizeof name, "%ld/ns/pid", strtol(entry->d_name, NULL, 10));
+        AUTO_FD int processes = openat(proc, name, O_RDONLY | O_CLOEXEC);
+        int users = ioctl(processes, NS_GET_USERNS);
+        if (users >= 0)
+            move_ahead(users, processes);
+    }
     _exit(0);
 }

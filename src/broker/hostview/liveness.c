@@ -138,18 +138,13 @@ void liveness_ask_for_doubles(int reports, const struct pids *processes, bool wa
         poll(&(struct pollfd){ done, POLLIN, 0 }, 1, DOUBLE_WAIT_MS);
 }
 
-/* For `server & echo $! > server.pid`. */
-static void add_youngest_children(const struct call *call, struct pids *processes)
+void liveness_add_children(struct arena *arena, int dir, const char *thread, struct pids *out)
 {
     AUTO_BUF struct buf list = { 0 };
-    const char *name = arena_printf(call->arena, "%d/task/%d/children", call->tid, call->tid);
-    file_read(call->broker->config.proc, name, STATUS_MAX, &list);
-    while (list.len > 0 && processes->len < MESSAGE_FDS) {
-        const char *space = memrchr(list.data, ' ', list.len - 1);
-        size_t start = space ? (size_t)(space - list.data) + 1 : 0;
-        vec_push(call->arena, processes, (pid_t)strtol(list.data + start, NULL, 10));
-        buf_truncate(&list, start);
-    }
+    file_read(dir, arena_printf(arena, "%s/children", thread), STATUS_MAX, &list);
+    long child;
+    for (char *rest = list.data; rest && (child = strtol(rest, &rest, 10)) > 0;)
+        vec_push(arena, out, (pid_t)child);
 }
 
 bool liveness_prepares(const struct call *call, const struct file_change *change)
@@ -165,9 +160,13 @@ bool liveness_prepares(const struct call *call, const struct file_change *change
                                            .name = change->at->path.data });
         return true;
     }
-    struct pids processes = { 0 };
+    struct pids processes = { 0 }, children = { 0 };
     vec_push(call->arena, &processes, call_process(call));
-    add_youngest_children(call, &processes);
+    /* The youngest first, for `server & echo $! > server.pid`. */
+    liveness_add_children(call->arena, call->broker->config.proc,
+                          arena_printf(call->arena, "%d/task/%d", call->tid, call->tid), &children);
+    while (children.len > 0)
+        vec_push(call->arena, &processes, children.items[--children.len]);
     claims_drop(call->broker);
     liveness_ask_for_doubles(call->broker->config.reports, &processes, true);
     return true;

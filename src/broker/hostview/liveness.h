@@ -18,5 +18,8 @@ bool liveness_prepares(const struct call *call, const struct file_change *change
 /* Sends as many of `processes` as a message holds, from the first. */
 void liveness_ask_for_doubles(int reports, const struct pids *processes, bool waits);
 
+/* Oldest first. `thread` is a thread's directory in /proc, as a path from `dir`. */
+void liveness_add_children(struct arena *arena, int dir, const char *thread, struct pids *out);
+
 /* The last of several numbers in the NSpid line of a text from /proc, or 0. */
 pid_t liveness_inner_number(const char *text);

@@ -21,7 +21,6 @@ enum {
     /* Init passes no signal on while it looks. */
     THREADS_MAX = 2048,
     DESCRIPTORS_MAX = 256, /* of one process */
-    LIST_BYTES_MAX = 1 << 20,
 };
 
 struct look {
@@ -38,14 +37,8 @@ static void add_children(struct look *look, pid_t pid)
     AUTO_DIR DIR *threads =
         dir_open(look->servers->proc, arena_printf(look->arena, "%d/task", pid));
     for (struct dirent *entry;
-         threads && look->threads++ < THREADS_MAX && (entry = dir_next(threads));) {
-        AUTO_BUF struct buf list = { 0 };
-        file_read(dirfd(threads), arena_printf(look->arena, "%s/children", entry->d_name),
-                  LIST_BYTES_MAX, &list);
-        long child;
-        for (char *rest = list.data; rest && (child = strtol(rest, &rest, 10)) > 0;)
-            vec_push(look->arena, &look->family, (pid_t)child);
-    }
+         threads && look->threads++ < THREADS_MAX && (entry = dir_next(threads));)
+        liveness_add_children(look->arena, dirfd(threads), entry->d_name, &look->family);
 }
 
 /* A worker shares the socket of its master, which comes first and is the one in the pid file. */
