@@ -28,6 +28,8 @@
 #define SELF_RELIANT "clone init worktree fetch gc maintenance"
 /* These change files before they take a lock, if they ever do. */
 #define LOCKLESS "apply am checkout-index"
+/* These remove a submodule, and write no file anew. */
+#define REMOVERS "rm submodule--helper"
 /* The oldest form of it, which git-lfs knows as its own and brings up to date. */
 #define LFS_HOOK "#!/bin/sh\ngit lfs pre-push \"$@\"\n"
 
@@ -246,11 +248,28 @@ static struct ruling review_refusal(const struct call *call, struct operation *o
     return commits_later ? unreported : take_back(call, operation);
 }
 
+/* A protected file of a worktree or a submodule may be removed, so that all of it can be. But git
+ * also removes a file in order to write it anew, and could then neither do so nor have it back. */
+static struct refusal judge_return(const struct call *call, const struct file_change *change)
+{
+    if (change->kind != REMOVE_NAME || change->flags & AT_REMOVEDIR)
+        return ALLOWED;
+    struct refusal refusal =
+        judge_write(call, (struct write_query){ .path = change->at->path.data });
+    return refusal.error && blocked_is_built_in(&refusal.blocked) &&
+                   spoils_checkout(call, &refusal.blocked) &&
+                   !text_among(verb_of(call, call_process(call)), REMOVERS)
+               ? refusal
+               : ALLOWED;
+}
+
 static struct ruling review_git(const struct call *call, struct operation *operation,
                                 const struct file_change *change, struct ruling ruling)
 {
     if (operation->stage == TAKEN_BACK)
         return (struct ruling){ .refusal = { .error = -EROFS } };
+    if (!ruling.refusal.error)
+        ruling.refusal = judge_return(call, change);
     if (ruling.refusal.error)
         return review_refusal(call, operation, change, ruling);
     if (releases_index(change)) {

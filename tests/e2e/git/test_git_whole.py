@@ -133,6 +133,23 @@ def test_edits_survive_an_operation_that_is_taken_back(repo, edit, line):
     check_taken_back(repo, line)
 
 
+@pytest.mark.parametrize("line", ["git -C t checkout -f up", "git -C t stash"])
+def test_a_worktree_in_the_project_keeps_its_protected_files(repo, line):
+    repo.host("git worktree add -q t; touch -d 2001-01-01 t/.vscode/*")
+    repo.ok("git -C t reset --hard")
+    repo.write("t/.vscode/settings.json", "edited\n")
+    check_taken_back(repo, line)
+
+
+def test_a_checkout_that_enters_a_submodule_is_whole(repo):
+    repo.host("""set -e; git -c protocol.file.allow=always submodule -q add ~/proj sub
+        git commit -qm sub; git switch -qc x; git -C sub switch -q up; echo 3 > a
+        git commit -qam x; git switch -q --recurse-submodules main; git status; git -C sub status
+    """)
+    check_taken_back(repo, "git switch --recurse-submodules x")
+    repo.ok("git switch x")
+
+
 @taken_back
 def test_the_rest_of_the_line_finds_the_old_state_and_can_be_undone(repo):
     before = repo.host("git rev-parse HEAD; git status -s")
