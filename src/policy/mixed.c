@@ -1,12 +1,17 @@
 #include "policy/mixed.h"
 
 #include "base/arena.h"
+#include "base/mem.h"
 #include "base/text.h"
+
+#include <ctype.h>
 
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
 enum {
-    TOKEN_MIN = 20 /* a shorter login with no password is a user's name */
+    TOKEN_MIN = 20, /* a shorter login with no password is a user's name */
+    TURNS_MIN = 3,
+    BUNDLER_NAME_MAX = 300,
 };
 
 /* Empty if there is no secret. */
@@ -17,14 +22,42 @@ struct secret {
 
 static bool is_telling(const char *word, size_t len)
 {
-    /* The last few are Bundler's, which names a login after its host. */
-    return text_ends_with_any(word, len,
-                              "token secret password passwd passphrase smtppass _pass _pwd apikey "
-                              "api_key api-key accesskey access_key secretkey secret_key "
-                              "private_key _auth authident extraheader authorization "
-                              "__com __org __net __io __dev") ||
+    return (text_ends_with_any(word, len,
+                               "token secret password passwd passphrase pass pwd _pat apikey "
+                               "apikeys api_key api-key accesskey access_key secretkey secret_key "
+                               "private_key _auth authident extraheader authorization") &&
+            !text_ends_with_any(word, len, "askpass bypass")) ||
            text_after(word, "auth\"") || text_after(word, "key=\"-----") ||
            text_after(word, "value>"); /* of a header, in Maven's settings */
+}
+
+/* These also name what is no secret, so the value has to look like one. */
+static bool may_tell(const char *word, size_t len)
+{
+    return text_ends_with_any(word, len, "key pat login auth credentials") &&
+           !text_ends_with_any(word, len, "signingkey");
+}
+
+/* Words and paths have few digits among their letters. */
+static bool looks_random(const char *text, size_t len)
+{
+    size_t turns = 0;
+    for (size_t i = 1; i < len; i++)
+        turns += isalnum((unsigned char)text[i - 1]) && isalnum((unsigned char)text[i]) &&
+                 !isdigit((unsigned char)text[i - 1]) != !isdigit((unsigned char)text[i]);
+    return len >= TOKEN_MIN && turns >= TURNS_MIN && !strchr("/.", *text);
+}
+
+/* Only marks that no branch's name is likely to start with. */
+static bool has_issuers_mark(const char *word, size_t len)
+{
+    static const char *const marks[] = { "ghp_",    "gho_",     "ghs_",  "ghu_",  "github_pat_",
+                                         "glpat-",  "sk-ant-",  "xoxb-", "xoxp-", "sk-proj-",
+                                         "pypi-Ag", "sk_live_", "squ_",  "sqp_" };
+    for (size_t i = 0; len >= TOKEN_MIN && i < COUNT(marks); i++)
+        if (text_after(word, marks[i]))
+            return true;
+    return false;
 }
 
 /* Up to the first of `ends` that no backslash protects. */
@@ -32,7 +65,7 @@ static struct secret up_to(const char *start, const char *ends)
 {
     size_t len = 0;
     while (start[len] && !strchr(ends, start[len]))
-        len += start[len] == '\\' && start[len + 1] ? 2 : 1;
+        len += text_after(start + len, "\\\r\n") ? 3 : start[len] == '\\' && start[len + 1] ? 2 : 1;
     return (struct secret){ start, len };
 }
 
@@ -42,38 +75,59 @@ static struct secret until(const char *start, const char *end)
     return (struct secret){ start, found ? (size_t)(found - start) : strlen(start) };
 }
 
+/* In YAML a value may go on in the lines below, which then hold one word each. */
+static struct secret with_lines_below(struct secret value)
+{
+    for (;;) {
+        const char *line = value.start + value.len;
+        line += *line == '\r';
+        if (!text_after(line, "\n "))
+            return value;
+        const char *word = line + 1 + strspn(line + 1, " "), *end = word + strcspn(word, " \r\n");
+        if (end == word || *end == ' ' || end[-1] == ':')
+            return value;
+        value.len = (size_t)(end - value.start);
+    }
+}
+
 /* The value after a name that ends at `at`. `in_string`: the name stands inside a longer text. */
 static struct secret value_after(const char *at, bool in_string)
 {
     if (*at == '>')
         return until(at + 1, "</");
-    if (text_after(at, "\" value=\""))
-        return up_to(text_after(at, "\" value=\""), "\"");
     bool is_closed = *at == '"' || *at == '\'';
     at += is_closed;
+    const char *attribute = is_closed ? text_after(at + strspn(at, " \t\r\n"), "value") : NULL;
+    at = attribute ? attribute : at;
     at += strspn(at, " \t");
+    bool is_yaml = *at == ':' && !is_closed;
     if (*at == '=' || *at == ':')
         at += 1 + strspn(at + 1, is_closed ? " \t\r\n" : " \t");
     else if (*at != '"' || (in_string && !is_closed))
         return (struct secret){ at, 0 };
 
-    if (in_string && !is_closed)
+    if (in_string && !is_closed) {
+        const char *scheme_end = at + strspn(at, WORD);
+        if (*scheme_end == ' ' && text_ends_with_any(at, (size_t)(scheme_end - at), "bearer basic"))
+            at = scheme_end + 1;
         return up_to(at, "\"\\; \r\n");
+    }
     if (text_after(at, "\"\"\"") || text_after(at, "\'\'\'"))
         return until(at + 3, *at == '"' ? "\"\"\"" : "\'\'\'");
     if (*at == '"' || *at == '\'')
         return up_to(at + 1, *at == '"' ? "\"\n" : "'\n");
     if (is_closed && (*at == '{' || *at == '['))
         return (struct secret){ at, 0 };
-    return up_to(at, "\r\n");
+    return is_yaml ? with_lines_below(up_to(at, "\r\n")) : up_to(at, "\r\n");
 }
 
-/* A switch, or the name of a variable that the tool looks up. */
+/* A switch, the end of a rule's pattern, or the name of a variable that the tool looks up. */
 static bool says_nothing(struct secret value)
 {
     if (value.len > 3 && text_after(value.start, "${"))
         return memchr(value.start, '}', value.len) == value.start + value.len - 1;
-    return (value.len == 4 && text_after(value.start, "true")) ||
+    return (value.len == 2 && text_after(value.start, "*)")) ||
+           (value.len == 4 && text_after(value.start, "true")) ||
            (value.len == 5 && text_after(value.start, "false"));
 }
 
@@ -88,23 +142,71 @@ static struct secret login_at(const char *at)
     return (struct secret){ at, is_secret ? len + 1 : 0 };
 }
 
+/* Bundler names a login after its host or URL, with "__" for each dot. NULL for another name. */
+static const char *end_of_bundlers_login(const char *word)
+{
+    const char *name = text_after(word, "BUNDLE_");
+    if (!name || text_after(name, "BUILD__") || text_after(name, "LOCAL__") ||
+        text_after(name, "MIRROR__"))
+        return NULL;
+    name = text_after(name, "GEM__") ? text_after(name, "GEM__") : name;
+    size_t len = 0;
+    while (len < BUNDLER_NAME_MAX && !strchr(" \n", name[len]))
+        len++;
+    return memmem(name, len, "__", 2) && name[len - 1] == ':' ? name + len - 1 : NULL;
+}
+
+static struct secret named_value(const char *word, size_t len, bool in_string)
+{
+    const char *after = word + len, *login = end_of_bundlers_login(word);
+    const struct secret none = { word, 0 };
+    if (login)
+        return value_after(login, in_string);
+    if (!strchr("=:>\"'", after[strspn(after, " \t")]))
+        return none;
+    if (!is_telling(word, len)) {
+        const char *start = after + strspn(after, "=:>\"' \t");
+        struct secret value = { start, may_tell(word, len) ? strspn(start, WORD "+/.") : 0 };
+        return looks_random(value.start, value.len) ? value : none;
+    }
+    /* An option in a list of arguments. */
+    const char *next = text_after(word, "--") ? text_after(after, "\",") : NULL;
+    next = next ? text_after(next + strspn(next, " \t\r\n"), "\"") : NULL;
+    return next ? up_to(next, "\"\n") : value_after(after, in_string);
+}
+
 static struct secret secret_after(const char *word, size_t len, bool in_string)
 {
-    if (text_after(word + len, "://"))
-        return login_at(word + len + 3);
-    struct secret value = { word, 0 };
-    if (is_telling(word, len))
-        value = value_after(word + len, in_string);
+    const char *after = word + len;
+    if (text_after(after, "://") && !end_of_bundlers_login(word))
+        return login_at(after + 3);
+    if (has_issuers_mark(word, len))
+        return (struct secret){ word, len };
+    if (text_after(word, "-----BEGIN ") &&
+        memmem(after, strspn(after, " ABCDEFGHIJKLMNOPQRSTUVWXYZ"), "PRIVATE", strlen("PRIVATE")))
+        return until(word, "-----END");
+    /* conda has its token in a channel's path. */
+    if (text_after(word, "t/") && text_after(after + 1 + strspn(after + 1, WORD), "/") &&
+        looks_random(after + 1, strspn(after + 1, WORD)))
+        return (struct secret){ after + 1, strspn(after + 1, WORD) };
+    struct secret value = named_value(word, len, in_string);
     return says_nothing(value) ? (struct secret){ word, 0 } : value;
+}
+
+/* A host before its port, or a branch in a refspec, may have any name. */
+static bool names_a_place(const char *word, size_t len)
+{
+    return strchr("/@", word[-1]) && word[len] == ':' && !strchr("/ ", word[len + 1]);
 }
 
 bool mixed_blank(const char *text, struct buf *out)
 {
+    const char *const start = text;
     bool found = false, in_string = false;
     while (*text) {
         size_t len = text_after(text, "</") ? 2 + strspn(text + 2, WORD) : strspn(text, WORD);
         struct secret secret = { text, 0 };
-        if (len > 0 && *text != '<')
+        if (len > 0 && *text != '<' && (text == start || !names_a_place(text, len)))
             secret = secret_after(text, len, in_string);
         if (len == 0)
             len = *text == '\\' && text[1] == '"' ? 2 : 1;

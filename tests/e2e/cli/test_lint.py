@@ -128,8 +128,9 @@ def test_untrusted_project_is_linted_as_if_trusted(w):
 
 
 def test_exposed_credentials_are_named_but_never_shown(w):
-    for name in ("~/.netrc", "~/.ssh/work", "~/.npmrc"):
+    for name in ("~/.netrc", "~/.ssh/work"):
         w.write(name, "-----BEGIN PRIVATE KEY----- marker")
+    w.write("~/.npmrc", "fund=marker")
     env = {"GH_TOKEN": "marker", "TOKENIZERS_PARALLELISM": "marker", "EMPTY_SECRET": ""}
     assert codes(w, env=env) == ["exposed-variable"]
     w.sandbox(credentials={"preset": "none"})

@@ -32,11 +32,45 @@ TEST(a_secret_of_several_lines_leaves_as_many)
     assert_shown("password = \"\"\"a\nb\"\"\"\nx = 1\n", "password = \"\"\"\n\"\"\"\nx = 1\n");
 }
 
+TEST(a_value_that_goes_on_below_goes_too)
+{
+    assert_shown("password=a\\\r\n  b\r\nx=1\r\n", "password=\n\r\nx=1\r\n");
+    assert_shown("a:\n  token: >-\n    b=\n  x: 1\n", "a:\n  token: \n\n  x: 1\n");
+    assert_shown("token:\r\n  b\r\nx: 1\r\n", "token:\n\r\nx: 1\r\n");
+    assert_kept("token:\n  next:\n    x: 1\n");
+}
+
+TEST(each_tools_own_spelling_is_known)
+{
+    assert_shown("mavenPass=a\n", "mavenPass=\n");
+    assert_shown("<add key='Password'\n value = 'b'/>", "<add key='Password'\n value = ''/>");
+    assert_shown("<apikeys><add key=\"u\" value=\"b\"/></apikeys>", "<apikeys></apikeys>");
+    assert_shown("BUNDLE_GEMS__ACME__DE: \"u:p\"\n", "BUNDLE_GEMS__ACME__DE: \"\"\n");
+    assert_shown("BUNDLE_GEM__FURY__IO: t\n", "BUNDLE_GEM__FURY__IO: \n");
+    assert_shown("BUNDLE_HTTPS://A__TEST/ME/: \"t\"\n", "BUNDLE_HTTPS://A__TEST/ME/: \"\"\n");
+    assert_shown("- https://a.test/t/ab-1a2b3c4d-5e6f-7a8b-9c0d/x", "- https://a.test/t//x");
+    assert_shown("[\"--api-key\",\n \"a\", \"b\"]", "[\"--api-key\",\n \"\", \"b\"]");
+    assert_shown("[\"Authorization: Bearer a\"]", "[\"Authorization: Bearer \"]");
+    assert_kept("BUNDLE_BUILD__PG: \"--a\"\nBUNDLE_GEM__TEST: rspec\naskPass = /bin/ask\n");
+    assert_kept("[\"Bash(gh auth token:*)\"]");
+}
+
+TEST(a_secret_under_another_name_is_known_by_its_look)
+{
+    assert_shown("gpr.key=0a1b2c3d4e5f6a7b8c9d0e\n", "gpr.key=\n");
+    assert_shown("gh=ghp_aaaaaaaaaaaaaaaaaaaa\n", "gh=\n");
+    assert_shown("k=-----BEGIN PGP PRIVATE KEY BLOCK-----\\n\\\nabc\\n-----END", "k=\n-----END");
+    assert_kept("sonar.projectKey=org.example:my-service-v2\nsslKey = ~/a1b2c3d4e5f6a7b8c9.pem\n");
+    assert_kept("signingkey = 0A1B2C3D4E5F6A7B8C9D0E\n[branch \"sk-12-fix-the-3d-view-in-v2\"]\n");
+    assert_kept("ca=\"-----BEGIN CERTIFICATE-----\\nabc\"\n");
+}
+
 TEST(a_login_goes_from_a_url_and_a_users_name_stays)
 {
     assert_shown("url = https://me:p@ss@h.test/a@b\n", "url = https://h.test/a@b\n");
     assert_shown("url = https://0123456789abcdefghij@h.test\n", "url = https://h.test\n");
     assert_kept("url = ssh://git@h.test/a\n");
+    assert_kept("url = git@compass:a\nfetch = +refs/heads/fix-token:refs/remotes/o/fix-token\n");
 }
 
 TEST(a_reference_or_a_switch_is_no_secret)
@@ -62,6 +96,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_value_of_a_telling_name_goes_in_every_syntax),
         cmocka_unit_test(a_secret_of_several_lines_leaves_as_many),
+        cmocka_unit_test(a_value_that_goes_on_below_goes_too),
+        cmocka_unit_test(each_tools_own_spelling_is_known),
+        cmocka_unit_test(a_secret_under_another_name_is_known_by_its_look),
         cmocka_unit_test(a_login_goes_from_a_url_and_a_users_name_stays),
         cmocka_unit_test(a_reference_or_a_switch_is_no_secret),
         cmocka_unit_test(an_edit_keeps_the_secrets_of_the_lines_that_it_left_alone),
