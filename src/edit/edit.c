@@ -163,7 +163,7 @@ static int try_draft(const struct settings *s, struct settings_request request,
     const struct settings *after;
     request.draft_path = source->file;
     request.draft = &bytes;
-    request.trust_project = trust_is_given(s); /* what the user adds, the user has seen */
+    request.trust_project = trust_covers_additions(s, source); /* the user has seen it */
     if (draft(source, edit, &bytes, err) < 0 || settings_load(s->arena, &request, &after, err) < 0)
         return err_result(err);
     if (find_in_force(after, edit, SCOPE_BIT(source->scope)))

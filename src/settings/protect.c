@@ -94,7 +94,9 @@ static void protect_names_below(struct settings *s)
     const struct protected_name *name;
     for (size_t i = 0; (name = names_at(i)); i++) {
         const char *pattern = name->path;
-        for (int level = 1; level < depth && name->places & NAME_BASIC; level++) {
+        /* An agent that starts in a package of a monorepo takes its policy from there. */
+        bool is_settings = !s->is_bare && text_after(pattern, ".claude/settings.");
+        for (int level = 1; level < depth && (name->places & NAME_BASIC || is_settings); level++) {
             pattern = arena_printf(s->arena, "*/%s", pattern);
             deny(s, s->policy.places.project, glob_compile(s->arena, pattern), RULE_IF_EXISTING,
                  name->path);

@@ -19,6 +19,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -128,7 +129,15 @@ static int record_write(const struct settings *s, const char *by, json_t *files,
     return result < 0 ? err_set(err, -result, "write %s: %s", path, strerror(-result)) : 0;
 }
 
-bool trust_local_is_shared(const struct settings *settings, const struct source *local)
+/* It is there once a run has left out entries of a tracked local file, which a command could then
+ * take out of the index. */
+static const char *mark_path(const struct settings *s, const struct source *local)
+{
+    return arena_printf(s->arena, "%s/trust/%016" PRIx64 ".tracked", s->policy.places.state,
+                        text_hash(local->file, strlen(local->file)));
+}
+
+static bool came_with_repository(const struct settings *settings, const struct source *local)
 {
     struct arena *arena = settings->arena;
     const char *dir = path_join(arena, local->checkout, ".claude");
@@ -139,6 +148,19 @@ bool trust_local_is_shared(const struct settings *settings, const struct source 
         return false;
     return !repo.dir ||
            git_index_tracks(repo.dir, path_below(local->file, repo.root)) != TRACKED_NO;
+}
+
+/* A command that ran in the checkout around it could have written the file. */
+static bool is_nested(const struct settings *s, const struct source *local)
+{
+    const char *around = git_repo_find(s->arena, path_parent(s->arena, local->checkout)).root;
+    return around && !path_below(s->policy.places.home, around);
+}
+
+bool trust_local_is_shared(const struct settings *settings, const struct source *local)
+{
+    return came_with_repository(settings, local) || is_nested(settings, local) ||
+           access(mark_path(settings, local), F_OK) == 0;
 }
 
 static bool needs_trust(const struct settings *s, const struct entry *entry)
@@ -276,10 +298,18 @@ void trust_apply(struct settings *s)
     }
 }
 
-bool trust_is_given(const struct settings *settings)
+static bool covers_additions(const struct settings *s, const struct record *record,
+                             const struct source *source)
+{
+    return record->state != TRUST_NONE ||
+           (source->scope == SCOPE_LOCAL && !came_with_repository(s, source) &&
+            trust_local_is_shared(s, source));
+}
+
+bool trust_covers_additions(const struct settings *settings, const struct source *source)
 {
     AUTO_RECORD struct record record = record_read(settings, true);
-    return record.state != TRUST_NONE;
+    return covers_additions(settings, &record, source);
 }
 
 static void add_missing(const struct settings *s, json_t *set, const json_t *other,
@@ -318,14 +348,19 @@ int trust_accept(const struct settings *settings, struct trust_change *out, stru
 {
     AUTO_RECORD struct record record = record_read(settings, true);
     *out = list_present(settings, &record);
-    return record_write(settings, "cordon", record.files, err);
+    if (record_write(settings, "cordon", record.files, err) < 0)
+        return err_result(err);
+    vec_each (source, &settings->sources)
+        if ((*source)->scope == SCOPE_LOCAL)
+            unlink(mark_path(settings, *source));
+    return 0;
 }
 
 int trust_add(const struct settings *settings, const struct source *source,
               struct trusted_entry entry, struct err *err)
 {
     AUTO_RECORD struct record record = record_read(settings, true);
-    if (record.state == TRUST_NONE || !(SCOPE_BIT(source->scope) & SCOPES_REPO))
+    if (!(SCOPE_BIT(source->scope) & SCOPES_REPO) || !covers_additions(settings, &record, source))
         return 0;
     if (record.state == TRUST_UNLISTED)
         list_present(settings, &record);
@@ -345,10 +380,26 @@ int trust_revoke(const struct settings *settings, struct err *err)
     return unlink(path) < 0 && errno != ENOENT ? err_sys(err, "remove %s", path) : 0;
 }
 
+static void mark_tracked(const struct settings *s)
+{
+    const struct source *last = NULL;
+    vec_each (entry, &s->entries) {
+        if (entry->drop != DROP_UNTRUSTED || entry->source->scope != SCOPE_LOCAL ||
+            entry->source == last)
+            continue;
+        last = entry->source;
+        const char *mark = mark_path(s, last);
+        if (came_with_repository(s, last) &&
+            dir_create(path_parent(s->arena, mark), 0700, &(struct err){ 0 }) == 0)
+            mknod(mark, S_IFREG | S_IRUSR | S_IWUSR, 0);
+    }
+}
+
 /* A project with no settings is pinned too, or a pull could bring the first ones. Claude Code's
  * file is too large to read on every run, so then that is done only under Claude Code. */
 void trust_pin(const struct settings *settings)
 {
+    mark_tracked(settings);
     const struct source *project = NULL;
     bool asks_claude = getenv("CLAUDECODE") || getenv("CLAUDE_PROJECT_DIR");
     vec_each (source, &settings->sources) {

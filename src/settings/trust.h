@@ -19,17 +19,18 @@ struct trust_change {
 
 /* What a record is about: the repository's main checkout, or else the project. */
 const char *trust_subject(const struct settings *settings);
-/* Whether the project is trusted at all. Its newer entries may still wait. */
-bool trust_is_given(const struct settings *settings);
+/* Whether `trust_add` accepts what the user adds to `source`. Its other entries may still wait. */
+bool trust_covers_additions(const struct settings *settings, const struct source *source);
 
 /* Records every entry that needs trust, and says how that differs from before. */
 int trust_accept(const struct settings *settings, struct trust_change *out, struct err *err);
-/* Adds to a trusted project's record one entry that the user is writing to `source` just now. */
+/* Adds to the record one entry that the user is writing to `source` just now. */
 int trust_add(const struct settings *settings, const struct source *source,
               struct trusted_entry entry, struct err *err);
 int trust_revoke(const struct settings *settings, struct err *err);
-/* After loading: turns a trust that lists nothing into a record of the present entries. */
+/* After loading: turns a trust that lists nothing into a record of the present entries, and notes
+ * a local file that waits because git tracks it. */
 void trust_pin(const struct settings *settings);
 
-/* Whether a local file may have come with the repository, and so needs trust like the project's. */
+/* Whether a local file may be the repository's or a command's, and so needs trust. */
 bool trust_local_is_shared(const struct settings *settings, const struct source *local);

@@ -114,3 +114,41 @@ def test_record_that_cannot_be_understood_trusts_nothing(w, change):
     by_command(w)
     record(w).write_text(record(w).read_text().replace(*change, 1))
     assert writable(w) == []
+
+
+LOOSE = json.dumps(grant("/srv/a"))
+LOCAL = ".claude/settings.local.json"
+
+
+def test_a_command_gains_no_trust_by_untracking_the_local_file(w):
+    w.write(LOCAL, LOOSE)
+    w.host("git init -q && git add -A && git commit -qm a")
+    w.ok(f"git rm -q --cached {LOCAL}")
+    assert writable(w) == []
+    w.query("trust")
+    w.write(LOCAL, LOOSE.replace("/a", "/b"))
+    assert writable(w) == ["/srv/b"]
+
+
+@pytest.mark.parametrize("make", ["mkdir api", "git init -q api"])
+def test_a_local_file_that_a_command_could_have_left_waits_for_trust(w, make):
+    w.git_init()
+    w.ok(f"{make}; mkdir api/.claude; echo '{LOOSE}' > api/{LOCAL}")
+    there = {"cwd": w.path("api")}
+    assert w.query("allow", "write", "/srv/b", **there)["scope"] == "local"
+    assert writable(w, **there) == ["/srv/b"]
+    w.query("trust", **there)
+    assert writable(w, **there) == ["/srv/a", "/srv/b"]
+
+
+def test_a_repository_of_dotfiles_makes_no_project_a_nested_one(w):
+    w.host("git init -q ~ && git init -q")
+    w.write(LOCAL, LOOSE)
+    assert writable(w) == ["/srv/a"]
+
+
+def test_the_settings_of_a_package_in_a_monorepo_are_protected(w):
+    w.write("packages/api/.claude/settings.json", "{}")
+    w.refused("cd packages/api/.claude; echo x > notes; echo x > settings.json")
+    assert [w.read(f"packages/api/.claude/{name}") for name in ("notes", "settings.json")] == [
+        "x\n", "{}"]
