@@ -89,12 +89,19 @@ static bool is_left_out(const struct places *places, const char *path)
            path_below(path, "/proc");
 }
 
+/* A store of keys holds little else. The others have logs and caches by the thousand. */
+static size_t entries_max_under(const struct path_rule *rule)
+{
+    if (!(rule->flags & RULE_SECRET))
+        return HIDDEN_ENTRIES_MAX;
+    return text_among(rule->origin.text, "~/.ssh ~/.gnupg") ? SIZE_MAX : STORE_ENTRIES_MAX;
+}
+
 bool hard_links_add_hidden(struct arena *arena, const struct policy *policy,
                            const struct path_rule *rule, const char *path, const struct stat *st,
                            struct linked_files *out)
 {
-    size_t entries_max = rule->flags & RULE_SECRET ? STORE_ENTRIES_MAX : HIDDEN_ENTRIES_MAX;
-    struct search search = { arena, policy, &rule->origin, entries_max, .out = out };
+    struct search search = { arena, policy, &rule->origin, entries_max_under(rule), .out = out };
     if (!(rule->flags & RULE_PROTECTED) && !is_left_out(&policy->places, path))
         search_under(&search, path, st);
     return search.saw_symlink;
