@@ -16,58 +16,83 @@ static const struct store stores[] = {
     { ".aws", STORE_TOKENS, .programs = "aws cdk sam" },
     { ".config/gcloud .boto", STORE_TOKENS, .programs = "gcloud gsutil bq" },
     { ".azure", STORE_TOKENS, .programs = "az" },
-    { ".kube/config", STORE_TOKENS, .programs = "kubectl helm" },
+    { ".kube", STORE_TOKENS, .programs = "kubectl helm" },
     { ".terraformrc .terraform.d/credentials.tfrc.json", STORE_TOKENS, .programs = "terraform tofu" },
     { ".vault-token", STORE_TOKENS, .programs = "vault" },
     { ".okta .oci .s3cfg .config/doctl .config/rclone .config/sops .pulumi/credentials.json "
-      ".config/containers/auth.json", .kind = STORE_TOKENS },
+      ".config/containers/auth.json .config/helm/registry .config/helm/repositories.yaml "
+      ".config/argocd .config/hcloud .config/stripe .config/netlify .config/.wrangler/config "
+      ".fly/config.yml .databrickscfg .kaggle .sentryclirc", .kind = STORE_TOKENS },
 
     /* Code hosts, registries and databases */
     { ".config/gh/hosts.yml", STORE_TOKENS, .programs = "gh" },
     { ".config/glab-cli/config.yml", STORE_TOKENS, .programs = "glab" },
-    { ".pgpass", STORE_TOKENS, .programs = "psql pg_dump" },
+    { ".pgpass .pg_service.conf", STORE_TOKENS, .programs = "psql pg_dump" },
     { ".pypirc", STORE_TOKENS, .programs = "twine" },
-    { ".netrc .git-credentials .config/git/credentials .config/hub .cargo/credentials "
+    { ".netrc .authinfo .gitcookies .subversion/auth .ivy2/.credentials .local/share/uv/credentials "
+      ".git-credentials .config/git/credentials .config/hub .config/github-copilot .cargo/credentials "
       ".cargo/credentials.toml .gem/credentials .local/share/gem/credentials .config/pypoetry/auth.toml "
       ".config/composer/auth.json .composer/auth.json .m2/settings-security.xml .mylogin.cnf "
       ".cache/huggingface/token .cache/huggingface/stored_tokens", .kind = STORE_TOKENS },
 
     /* Agents' logins */
     { ".claude/.credentials.json .claude.json .claude.json.backup .claude/backups .codex/auth.json "
-      ".codex/.credentials.json .gemini/oauth_creds.json .gemini/mcp-oauth-tokens.json .gemini/.env "
+      ".codex/.env .codex/.credentials.json .gemini/oauth_creds.json .gemini/mcp-oauth-tokens.json .gemini/.env "
       ".gemini/gemini-credentials.json .config/cursor/auth.json .config/Cursor/User/globalStorage "
       ".local/share/opencode/auth.json .config/goose/secrets.yaml .pi/agent/auth.json "
-      ".config/github-copilot .copilot/config.json", .kind = STORE_PRIVATE },
+      ".copilot/config.json", .kind = STORE_PRIVATE },
     /* Browsers and mail */
     { ".mozilla .config/mozilla .librewolf .thunderbird .config/google-chrome .config/google-chrome-beta "
       ".config/google-chrome-unstable .config/chromium .config/BraveSoftware .config/microsoft-edge "
       ".config/vivaldi .config/opera snap/firefox/common/.mozilla snap/chromium/common/chromium "
-      ".var/app/org.mozilla.firefox .var/app/com.google.Chrome .var/app/org.chromium.Chromium "
+      "snap/thunderbird snap/brave snap/opera snap/vivaldi .var/app/org.mozilla.Thunderbird "
+      ".var/app/com.microsoft.Edge .var/app/com.vivaldi.Vivaldi .var/app/com.opera.Opera "
+      ".var/app/io.gitlab.librewolf-community .var/app/org.mozilla.firefox .var/app/com.google.Chrome .var/app/org.chromium.Chromium "
       ".var/app/com.brave.Browser", .kind = STORE_PRIVATE },
     /* Keyrings and password stores */
     { ".local/share/keyrings .local/share/kwalletd .local/share/python_keyring .password-store "
-      ".local/share/gopass .config/op .config/1Password .config/Bitwarden .config/keepassxc",
+      ".local/share/gopass .config/op .config/1Password .config/Bitwarden .config/keepassxc "
+      "snap/bitwarden .var/app/com.bitwarden.desktop",
       .kind = STORE_PRIVATE },
     /* Histories */
     { ".bash_history .zsh_history .zhistory .histfile .sh_history .history .local/share/fish/fish_history "
       ".local/share/atuin .python_history .node_repl_history .psql_history .mysql_history "
-      ".sqlite_history .rediscli_history", .kind = STORE_PRIVATE },
+      ".sqlite_history .rediscli_history .config/zsh/.zsh_history .local/state/bash/history "
+      ".local/state/zsh/history .claude/history.jsonl .codex/history.jsonl", .kind = STORE_PRIVATE },
 
     { ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pip/pip.conf .pip/pip.conf .config/uv/uv.toml "
       ".condarc .cargo/config.toml .m2/settings.xml .gradle/gradle.properties .bundle/config .gemrc "
-      ".nuget/NuGet/NuGet.Config .docker/config.json .my.cnf .gitconfig .config/git/config",
+      ".nuget/NuGet/NuGet.Config .docker/config.json .my.cnf .gitconfig .config/git/config "
+      ".config/npm/npmrc .config/pnpm/rc .config/NuGet/NuGet.Config .config/go/env .hgrc .wgetrc "
+      ".codex/config.toml .gemini/settings.json .cursor/mcp.json .copilot/mcp-config.json "
+      ".config/opencode/opencode.json",
       .kind = STORE_MIXED },
 };
 
 static const struct store_move moves[] = {
-    { "XDG_CONFIG_HOME", ".config" }, { "XDG_DATA_HOME", ".local/share" }, { "XDG_CACHE_HOME", ".cache" },
-    { "CLAUDE_CONFIG_DIR", ".claude" }, { "CODEX_HOME", ".codex" }, { "GNUPGHOME", ".gnupg" },
-    { "AWS_SHARED_CREDENTIALS_FILE", ".aws" }, { "CLOUDSDK_CONFIG", ".config/gcloud" },
-    { "AZURE_CONFIG_DIR", ".azure" }, { "KUBECONFIG", ".kube/config" }, { "GH_CONFIG_DIR", ".config/gh" },
-    { "DOCKER_CONFIG", ".docker" }, { "CARGO_HOME", ".cargo" }, { "GRADLE_USER_HOME", ".gradle" },
-    { "HF_HOME", ".cache/huggingface" }, { "NPM_CONFIG_USERCONFIG", ".npmrc" }, { "NETRC", ".netrc" },
-    { "PGPASSFILE", ".pgpass" }, { "PASSWORD_STORE_DIR", ".password-store" },
-    { "HISTFILE", ".bash_history" }, { "GIT_CONFIG_GLOBAL", ".gitconfig" },
+    { "XDG_CONFIG_HOME", ".config", "" }, { "XDG_DATA_HOME", ".local/share", "" }, { "XDG_CACHE_HOME", ".cache", "" },
+    { "XDG_STATE_HOME", ".local/state", "" }, { "XDG_RUNTIME_DIR", ".config/containers/auth.json", "/containers/auth.json" },
+    { "CLAUDE_CONFIG_DIR", ".claude", "" }, { "CODEX_HOME", ".codex", "" }, { "COPILOT_HOME", ".copilot", "" },
+    { "GEMINI_CLI_HOME", ".gemini", "/.gemini" }, { "PI_CODING_AGENT_DIR", ".pi/agent", "" },
+    { "GNUPGHOME", ".gnupg", "" }, { "PASSWORD_STORE_DIR", ".password-store", "" },
+    { "AWS_SHARED_CREDENTIALS_FILE", ".aws", "" }, { "AWS_CONFIG_FILE", ".aws", "" },
+    { "AWS_WEB_IDENTITY_TOKEN_FILE", ".aws", "" }, { "AZURE_CONFIG_DIR", ".azure", "" },
+    { "CLOUDSDK_CONFIG", ".config/gcloud", "" }, { "GOOGLE_APPLICATION_CREDENTIALS", ".config/gcloud", "" },
+    { "KUBECONFIG", ".kube", "" }, { "TF_CLI_CONFIG_FILE", ".terraformrc", "" },
+    { "SOPS_AGE_KEY_FILE", ".config/sops", "" }, { "RCLONE_CONFIG", ".config/rclone", "" },
+    { "DOCKER_CONFIG", ".docker", "" }, { "REGISTRY_AUTH_FILE", ".config/containers/auth.json", "" },
+    { "GH_CONFIG_DIR", ".config/gh", "" }, { "GLAB_CONFIG_DIR", ".config/glab-cli", "" },
+    { "GIT_CONFIG_GLOBAL", ".gitconfig", "" }, { "NETRC", ".netrc", "" },
+    { "CARGO_HOME", ".cargo", "" }, { "GRADLE_USER_HOME", ".gradle", "" }, { "COMPOSER_HOME", ".composer", "" },
+    { "NPM_CONFIG_USERCONFIG", ".npmrc", "" }, { "npm_config_userconfig", ".npmrc", "" },
+    { "PIP_CONFIG_FILE", ".pip/pip.conf", "" }, { "UV_CONFIG_FILE", ".config/uv/uv.toml", "" },
+    { "CONDARC", ".condarc", "" }, { "BUNDLE_USER_CONFIG", ".bundle/config", "" },
+    { "HF_HOME", ".cache/huggingface", "" }, { "HF_TOKEN_PATH", ".cache/huggingface/token", "" },
+    { "PGPASSFILE", ".pgpass", "" }, { "PGSERVICEFILE", ".pg_service.conf", "" },
+    { "HISTFILE", ".bash_history", "" }, { "ZDOTDIR", ".zsh_history", "/.zsh_history" },
+    { "PYTHON_HISTORY", ".python_history", "" }, { "NODE_REPL_HISTORY", ".node_repl_history", "" },
+    { "PSQL_HISTORY", ".psql_history", "" }, { "MYSQL_HISTFILE", ".mysql_history", "" },
+    { "SQLITE_HISTORY", ".sqlite_history", "" }, { "REDISCLI_HISTFILE", ".rediscli_history", "" },
 };
 /* clang-format on */
 

@@ -25,6 +25,7 @@ const struct store *store_named(const char *path);
 /* A variable that moves `path` and what is below it. The usual place stays hidden too. */
 struct store_move {
     const char *variable, *path;
+    const char *below; /* what is added to the variable's value */
 };
 
 const struct store_move *store_move_at(size_t index);

@@ -19,7 +19,8 @@
 #define GIT_FILE "a login in git's configuration"
 
 enum {
-    SUBMODULE_DEPTH_MAX = 32
+    SUBMODULE_DEPTH_MAX = 32,
+    LINK_DEPTH_MAX = 2, /* deeper ones are a tool's own, such as a virtual environment's */
 };
 
 /* One place of one store. */
@@ -31,12 +32,14 @@ struct site {
 
 struct sites VEC(struct site);
 
+/* `path` is absolute, with no "..". */
 static void add_site(const struct settings *s, struct sites *sites, const struct store *store,
                      const char *name, const char *path)
 {
     const char *purpose = store->kind == STORE_MIXED ? "its secret is hidden" : "hidden by default";
     struct site site = { store, .rule = { .flags = RULE_SECRET } };
-    site.rule.base = settings_resolve(s, s->policy.places.home, path, &site.links);
+    site.rule.base =
+        path_is_unlisted(s->memo, path) ? path : settings_resolve(s, "/", path, &site.links);
     site.rule.origin = origin_built_in(purpose, name);
     /* A history is often a link to /dev/null. */
     if (!path_below(site.rule.base, "/dev") && !path_below(s->policy.places.home, site.rule.base))
@@ -63,11 +66,16 @@ static struct moves find_moves(const struct settings *s)
     const struct store_move *move;
     for (size_t i = 0; (move = store_move_at(i)); i++) {
         const char *value = getenv(move->variable);
-        /* KUBECONFIG is a list. */
+        const char *between = value && text_is(move->variable, "KUBECONFIG") ? ":" : "";
         for (char *rest = value ? arena_strdup(s->arena, value) : NULL; rest;) {
-            const char *to = strsep(&rest, ":");
-            if (to[0] == '/' || text_after(to, "~/"))
-                vec_push(s->arena, &moves, { move->path, to[0] == '/' ? to : to + 2 });
+            const char *to = strsep(&rest, between), *in_home = text_after(to, "~/");
+            const char *start = in_home ? s->policy.places.home : s->policy.places.project;
+            if (*to)
+                vec_push(
+                    s->arena, &moves,
+                    { move->path, path_join(s->arena, start,
+                                            arena_printf(s->arena, "%s%s", in_home ? in_home : to,
+                                                         move->below)) });
         }
     }
     return moves;
@@ -81,16 +89,16 @@ static void add_store(const struct settings *s, struct sites *sites, const struc
         size_t len = strcspn(word, " ");
         char *name = arena_alloc(s->arena, len + sizeof "~/");
         const char *path = memcpy(stpcpy(name, "~/"), word, len);
+        char *usual = arena_alloc(s->arena, strlen(places->home) + len + sizeof "/");
+        stpcpy(stpcpy(usual, places->home), name + 1);
         word += len;
-        add_site(s, sites, store, name, path);
+        add_site(s, sites, store, name, usual);
         vec_each (move, moves) {
             const char *below = text_after(path, move->from);
             if (!below || (*below && *below != '/'))
                 continue;
-            const char *moved =
-                path_join(s->arena, places->home, arena_printf(s->arena, "%s%s", move->to, below));
-            if (is_elsewhere(places, moved) &&
-                !text_is(moved, path_join(s->arena, places->home, path)))
+            const char *moved = arena_printf(s->arena, "%s%s", move->to, below);
+            if (is_elsewhere(places, moved) && !text_is(moved, usual))
                 add_site(s, sites, store, name, moved);
         }
     }
@@ -126,6 +134,10 @@ static struct sites find_sites(const struct settings *s)
     /* With CLAUDE_CONFIG_DIR, this one moves into the directory. */
     if (!text_is(s->claude_state, path_join(s->arena, s->policy.places.home, ".claude.json")))
         add_site(s, &sites, store_named("~/.claude.json"), "~/.claude.json", s->claude_state);
+    vec_each (source, &s->sources)
+        if ((*source)->scope == SCOPE_USER && (*source)->sets_variables)
+            add_site(s, &sites, store_named("~/.codex/config.toml"),
+                     "a login in Claude Code's settings", (*source)->file);
     /* A CI job's checkout has its token there. */
     const char *git = s->policy.places.git_common;
     if (git) {
@@ -159,12 +171,19 @@ static bool names(const struct path_rule *rule, const char *path)
     return path_rule_match(rule, path, false) == (ssize_t)strlen(path);
 }
 
-/* Whether the user's own entries speak for the store: an allowRead of it, or a mask inside. */
-static bool is_taken_over(const struct settings *s, const struct site *site)
+static bool is_masked(const struct settings *s, const char *path)
 {
     vec_each (mask, &s->policy.credentials.masks)
-        if (mask->path && path_below(mask->path, site->rule.base))
+        if (mask->path && text_is(mask->path, path))
             return true;
+    return false;
+}
+
+/* Whether the user's own entries speak for the whole store. */
+static bool is_taken_over(const struct settings *s, const struct site *site)
+{
+    if (is_masked(s, site->rule.base))
+        return true;
     vec_each (allow, &s->policy.files.allow_read) {
         if (!(SCOPE_BIT(allow->origin.scope) & SCOPES_TRUSTED) ||
             !text_ends(allow->origin.key, ".allowRead"))
@@ -207,24 +226,32 @@ static void reopen_harmless(struct settings *s, const struct site *site)
         vec_push(s->arena, allowed, { agent, NULL, RULE_SECRET, origin });
 }
 
+static void follow_link(struct settings *s, const struct site *site, const char *link)
+{
+    struct site target = { site->store, .rule = site->rule };
+    target.rule.base = settings_resolve(s, "/", link, &target.links);
+    if (policy_decide_read(&s->policy, link).verdict == VERDICT_ALLOW ||
+        is_masked(s, target.rule.base) || is_socket(target.rule.base))
+        vec_push(s->arena, &s->policy.files.kept_links, link);
+    else if (!path_below(target.rule.base, "/dev") && !path_below(target.rule.base, "/usr/bin") &&
+             !path_below(s->policy.places.project, target.rule.base))
+        hide(s, &target);
+}
+
 /* Those who keep their dotfiles in a repository link them into the store one by one. */
 static void follow_links(struct settings *s, const struct site *site)
 {
-    const char *dir = site->rule.base;
-    AUTO_DIR DIR *listing = path_known_absent(s->memo, dir) ? NULL : dir_open(AT_FDCWD, dir);
-    for (struct dirent *entry; listing && (entry = dir_next(listing));) {
-        if (entry->d_type != DT_LNK)
-            continue;
-        const char *link = path_join(s->arena, dir, entry->d_name);
-        struct site target = { site->store, .rule = site->rule };
-        target.rule.base = settings_resolve(s, dir, entry->d_name, &target.links);
-        if (policy_decide_read(&s->policy, link).verdict == VERDICT_ALLOW ||
-            is_socket(target.rule.base))
-            vec_push(s->arena, &s->policy.files.kept_links, link);
-        else if (!path_below(target.rule.base, "/dev") &&
-                 !path_below(s->policy.places.project, target.rule.base))
-            hide(s, &target);
-    }
+    if (path_known_absent(s->memo, site->rule.base))
+        return;
+    AUTO_WALK struct walk walk = walk_at(AT_FDCWD, site->rule.base, site->rule.base);
+    walk.depth_max = LINK_DEPTH_MAX;
+    while (walk_next(&walk))
+        if (walk.depth > 0 && S_ISLNK(walk_type(&walk)))
+            follow_link(s, site, arena_strdup(s->arena, walk_path(&walk)));
+        else if (walk.depth == 0 ||
+                 (S_ISDIR(walk_type(&walk)) &&
+                  policy_decide_read(&s->policy, walk_path(&walk)).verdict != VERDICT_ALLOW))
+            walk_enter(&walk);
 }
 
 /* Git follows includes, and a login can be in any of them. */
@@ -299,14 +326,39 @@ void preset_apply(struct settings *s)
     }
 }
 
+static bool lies_in(const struct site *site, const char *dir)
+{
+    bool found = path_below(site->rule.base, dir);
+    vec_each (link, &site->links)
+        found |= path_below(*link, dir) != NULL;
+    return found;
+}
+
+static void reopen_site(struct settings *s, const char *path)
+{
+    struct credential_policy *credentials = &s->policy.credentials;
+    struct path_rules denies = { 0 };
+    __typeof__(credentials->stand_ins) stand_ins = { 0 };
+    struct strings mixed = { 0 };
+    vec_each (rule, &s->policy.files.deny_read)
+        if (!(rule->flags & RULE_SECRET) || !text_is(rule->base, path))
+            vec_push(s->arena, &denies, *rule);
+    vec_each (file, &credentials->stand_ins)
+        if (!text_is(file->path, path))
+            vec_push(s->arena, &stand_ins, *file);
+    vec_each (file, &credentials->mixed)
+        if (!text_is(*file, path))
+            vec_push(s->arena, &mixed, *file);
+    s->policy.files.deny_read = denies;
+    credentials->stand_ins = stand_ins;
+    credentials->mixed = mixed;
+}
+
 void preset_reopen(struct settings *s, const char *path)
 {
-    struct path_rules kept = { 0 };
-    vec_each (rule, &s->policy.files.deny_read)
-        if (!(rule->flags & RULE_SECRET) || !path_below(rule->base, path) ||
-            policy_find_stand_in(&s->policy, rule->base))
-            vec_push(s->arena, &kept, *rule);
-    s->policy.files.deny_read = kept;
+    vec_each (site, s->sites)
+        if (lies_in(site, path))
+            reopen_site(s, site->rule.base);
 }
 
 static bool is_exposed(const struct settings *s, const struct site *site)

@@ -55,6 +55,7 @@ struct source {
     const char *forgiven; /* what it has that strict JSON does not allow, or NULL */
     const char *anchor;   /* for a file above the project, where its relative denies start */
     bool exists;
+    bool sets_variables;   /* it has an `env` */
     bool denies_only;      /* it is no scope's own file, and is not among the `sources` */
     bool credentials_only; /* a user file that --setting-sources leaves out */
 };

@@ -48,6 +48,7 @@ static int load_document(struct settings *s, struct source *source, const struct
 {
     source->exists = true;
     source->forgiven = document->forgiven;
+    source->sets_variables = json_object_get(document->root, "env");
     if (document->root)
         return collect_entries(s, source, document->root, err);
     if (source->scope == SCOPE_USER || SCOPE_BIT(source->scope) & SCOPES_REPO)
