@@ -70,8 +70,8 @@ static void *serve(void *argument)
         if (ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0) {
             if (errno != EINTR && errno != ENOENT)
                 call_give_up("receive a call");
-            while (has_no_callers(broker->listener))
-                pause(); /* cheaper than ending the thread, and init is about to exit */
+            if (has_no_callers(broker->listener))
+                return NULL; /* init is quicker to exit with one thread */
             continue;
         }
         pthread_mutex_lock(&broker->busy);

@@ -88,8 +88,6 @@ static int answer_probes(struct command *command, struct err *err)
 
 static int load_seccomp(struct command *command, struct err *err)
 {
-    if (command->filter.len == 0)
-        filter_build(command->plan->traits, &command->filter);
     int listener = filter_load(&command->filter, command->plan->traits, err);
     if (listener >= 0 && command->broker)
         broker_attach(command->broker, listener);

@@ -16,7 +16,7 @@ struct command {
     struct ceilings ceilings;
     mode_t umask;
     pid_t init;
-    struct bpf_program filter; /* may be built ahead */
+    struct bpf_program filter;
     struct host_pids host_pids;
 
     /* If it did not start: */

@@ -16,6 +16,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -39,17 +40,9 @@ struct init {
     struct old_sockets old_sockets;
 };
 
-static int leave_supervisor(struct init *init, struct err *err)
+static int close_descriptors(struct init *init, struct err *err)
 {
     const struct init_links *links = init->links;
-    sigset_t all;
-    sigfillset(&all);
-    if (sigprocmask(SIG_SETMASK, &all, NULL) < 0)
-        return err_sys(err, "block signals");
-    umask_restore();
-    init->command.umask = umask(0);
-    environment_scrub(init->plan);
-    title_set("cordon (init)");
     for (int stream = 0; links->streams && stream <= STDERR_FILENO; stream++)
         if (dup2(links->streams[stream], stream) < 0)
             return err_sys(err, "set up descriptor %d", stream);
@@ -59,6 +52,24 @@ static int leave_supervisor(struct init *init, struct err *err)
                          init->plan->masked.fds[1] };
     if (fd_close_others(kept, COUNT(kept)) < 0)
         return err_sys(err, "close the caller's descriptors");
+    return 0;
+}
+
+static int begin_network(struct init *init, struct err *err)
+{
+    return netns_begin(&init->maker, init->links->host_root, err);
+}
+
+static int leave_supervisor(struct init *init, struct err *err)
+{
+    sigset_t all;
+    sigfillset(&all);
+    if (sigprocmask(SIG_SETMASK, &all, NULL) < 0)
+        return err_sys(err, "block signals");
+    umask_restore();
+    init->command.umask = umask(0);
+    environment_scrub(init->plan);
+    title_set("cordon (init)");
     /* The end of process 1 ends them all. Any other init stays, to end them itself. If the
      * supervisor has gone already, its channel says so. */
     bool is_first = getpid() == 1;
@@ -68,47 +79,37 @@ static int leave_supervisor(struct init *init, struct err *err)
     return 0;
 }
 
+static int make_ipc(struct init *init, struct err *err)
+{
+    (void)init;
+    if (unshare(CLONE_NEWIPC) < 0)
+        return err_sys(err, "create an IPC namespace");
+    return 0;
+}
+
 static int detach_mounts(struct init *init, struct err *err)
 {
     (void)init;
     return mounts_detach(err);
 }
 
-/* A session has no thread to work ahead, and listing the host's processes would hold it up. */
-static bool numbers_ahead(const struct plan *plan)
+static int build_filter(struct init *init, struct err *err)
 {
-    return traits_fit(plan->traits, TRAIT_BROKER, TRAIT_SESSION);
-}
-
-static void number_processes(struct init *init)
-{
-    struct host_pids *host = &init->command.host_pids;
-    if (!plan_has(init->plan, TRAIT_BROKER))
-        host_pids_find(init->links->host_root, host);
-    numbering_begin(init->links->host_root, init->links->numbering, &host->living);
-}
-
-/* The network's thread is done before the mounts are. */
-static void work_ahead(void *context)
-{
-    struct init *init = context;
-    if (numbers_ahead(init->plan))
-        number_processes(init);
-    doorway_open_ahead(&init->doorway);
+    (void)err;
     filter_build(init->plan->traits, &init->command.filter);
-}
-
-static int begin_network(struct init *init, struct err *err)
-{
-    init->maker = (struct netns_maker){ .root = init->links->host_root,
-                                        .furnish = work_ahead,
-                                        .context = init };
-    return netns_begin(&init->maker, err);
+    return 0;
 }
 
 static int enter_network(struct init *init, struct err *err)
 {
     return netns_enter(&init->maker, err);
+}
+
+static int end_network_thread(struct init *init, struct err *err)
+{
+    (void)err;
+    netns_end(&init->maker);
+    return 0;
 }
 
 static int send_sockets(struct init *init, struct err *err)
@@ -130,8 +131,10 @@ static int await_ids(struct init *init, struct err *err)
 
 static int mount_proc(struct init *init, struct err *err)
 {
-    if (!numbers_ahead(init->plan))
-        number_processes(init);
+    struct host_pids *host = &init->command.host_pids;
+    if (!plan_has(init->plan, TRAIT_BROKER))
+        host_pids_find(init->links->host_root, host);
+    numbering_begin(init->links->host_root, init->links->numbering, &host->living);
     return mounts_fresh_proc(err);
 }
 
@@ -239,9 +242,11 @@ static const struct step {
     unsigned with, without; /* traits: the step is for runs with all of these, and none of those */
     enum lack lack;         /* what a refusal of this step shows */
 } steps[] = {
-    { .apply = leave_supervisor },
-    /* A session has its network already. */
+    { .apply = close_descriptors },
+    /* A session has its network and IPC already. */
     { .apply = begin_network, .without = TRAIT_HOST_VIEW | TRAIT_SESSION },
+    { .apply = make_ipc, .without = TRAIT_HOST_VIEW | TRAIT_SESSION, .lack = LACK_NAMESPACES },
+    { .apply = leave_supervisor },
     { .apply = detach_mounts, .without = TRAIT_HOST_VIEW, .lack = LACK_NAMESPACES },
     { .apply = check_tracing, .with = TRAIT_BROKER, .lack = LACK_BROKER },
     { .apply = await_ids },
@@ -253,6 +258,7 @@ static const struct step {
     { .apply = limit_privileges },
     { .apply = apply_landlock, .with = TRAIT_BROKER, .lack = LACK_BROKER },
     { .apply = send_view },
+    { .apply = build_filter },
     /* As late as can be: until here another thread is making the network. */
     { .apply = enter_network, .without = TRAIT_HOST_VIEW | TRAIT_SESSION, .lack = LACK_NAMESPACES },
     { .apply = send_sockets },
@@ -261,6 +267,7 @@ static const struct step {
     { .apply = start_broker, .with = TRAIT_BROKER },
     { .apply = lend_sockets },
     { .apply = finish_masks },
+    { .apply = end_network_thread, .without = TRAIT_HOST_VIEW | TRAIT_SESSION },
 };
 
 _Noreturn static void fail(const struct init *init, const struct err *err, int status,

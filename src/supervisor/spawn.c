@@ -86,8 +86,9 @@ void spawn_reap(struct spawned *init, bool has_finished)
 static int start_afresh(const struct plan *plan, const struct init_links *links,
                         struct spawned *out, struct err *err)
 {
-    /* Init makes its own network. */
-    unsigned long namespaces = plan_namespaces(plan) & ~(unsigned long)CLONE_NEWNET;
+    /* Init makes these two itself, side by side. */
+    unsigned long later = CLONE_NEWNET | CLONE_NEWIPC;
+    unsigned long namespaces = plan_namespaces(plan) & ~later;
     prctl(PR_SET_DUMPABLE, 1, 0, 0, 0); /* an earlier attempt has turned it off */
     out->pid = clone_with(namespaces);
     if (out->pid == 0)

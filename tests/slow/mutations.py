@@ -21,6 +21,7 @@ GUARDS = [
      "test_process.py"),
     ("network namespace", "enter/netns.c", "setns(made, CLONE_NEWNET) < 0", "0",
      "test_process.py"),
+    ("IPC namespace", "enter/init.c", "unshare(CLONE_NEWIPC) < 0", "0", "test_process.py"),
     ("the command's Landlock", "enter/command.c", "landlock_confine_command(command->plan, err)",
      "0", NO_NAMESPACES + "test_broker.py test_devices.py test_process.py"),
     ("the broker's Landlock", "enter/init.c", "landlock_confine_broker(init->plan, err)", "0",

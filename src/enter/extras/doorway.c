@@ -93,10 +93,9 @@ static bool open_listeners(const struct plan *plan, int *doors)
     return doors[DOOR_HTTP] >= 0 && doors[DOOR_SOCKS] >= 0;
 }
 
-static bool open_all(struct doorway *doorway)
+static bool open_all(struct doorway *doorway, int *doors)
 {
     const struct plan *plan = doorway->plan;
-    int *doors = doorway->doors.fds;
     bool on_host = plan_has(plan, TRAIT_HOST_VIEW);
     if (on_host)
         doors[DOOR_DNS] = bind_v4(SOCK_DGRAM, "127.0.0.1", 0, false);
@@ -114,22 +113,12 @@ static bool open_all(struct doorway *doorway)
     return true;
 }
 
-void doorway_open_ahead(struct doorway *doorway)
-{
-    doorway->doors = doors_none();
-    doorway->is_open = open_all(doorway);
-    if (!doorway->is_open)
-        doors_close(&doorway->doors);
-}
-
 int doorway_send(struct doorway *doorway, int supervisor, struct err *err)
 {
-    if (!doorway->is_open)
-        doorway_open_ahead(doorway);
-    if (!doorway->is_open)
+    __attribute__((cleanup(doors_close))) struct doors doors = doors_none();
+    if (!open_all(doorway, doors.fds))
         return err_sys(err, "open the proxy's sockets");
-    int result = doors_send(supervisor, MSG_NETWORK, &doorway->doors);
-    doors_close(&doorway->doors);
+    int result = doors_send(supervisor, MSG_NETWORK, &doors);
     return result < 0 ? err_set(err, -result, "the supervisor has gone") : 0;
 }
 
