@@ -151,4 +151,5 @@ def test_a_sessions_server_is_found_by_its_port(w, finder):
     pid = w.ok("python3 -m http.server 8123 --bind 127.0.0.1 >/dev/null 2>&1 & echo $!; "
                "until curl -s localhost:8123 >/dev/null; do sleep 0.02; done", "--session", "a")
     assert w.run(finder, "--session", "b").stdout == ""
-    assert w.ok(f"p=$({finder}) && echo $p && kill $p", "--session", "a") == pid
+    w.write("stop", f"p=$({finder}) && echo $p && kill $p")
+    assert w.ok(f"sh stop # {finder}", "--session", "a") == pid
