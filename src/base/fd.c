@@ -124,6 +124,12 @@ int fd_write_waiting(int fd, const void *bytes, size_t len)
     return 0;
 }
 
+int fd_write_at(int fd, const void *bytes, size_t len, off_t offset)
+{
+    ssize_t written = pwrite(fd, bytes, len, offset);
+    return written < 0 ? -errno : (size_t)written < len ? -ENOSPC : 0;
+}
+
 int fd_read_all(int fd, size_t limit, struct buf *out)
 {
     for (size_t total = 0;;) {

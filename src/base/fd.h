@@ -62,6 +62,8 @@ struct dirent *dir_next(DIR *dir);
 int fd_write_all(int fd, const void *bytes, size_t len);
 /* The same on a stream that a command may have left non-blocking. */
 int fd_write_waiting(int fd, const void *bytes, size_t len);
+/* One write to a file, where a short one is -ENOSPC. */
+int fd_write_at(int fd, const void *bytes, size_t len, off_t offset);
 int fd_read_all(int fd, size_t limit, struct buf *out);
 /* Reads a regular file. Anything else is -EISDIR or -EINVAL, and a FIFO does not block. */
 int file_read(int dir, const char *path, size_t limit, struct buf *out);

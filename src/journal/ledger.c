@@ -65,22 +65,14 @@ static int store(char *to, const char *entry, size_t len)
     return 0;
 }
 
-static int write_at_end(const struct ledger *ledger, const char *entry, size_t len)
-{
-    ssize_t written = pwrite(ledger->file, entry, len, ledger->size);
-    if (written < 0)
-        return -errno;
-    return written == (ssize_t)len ? 0 : -ENOSPC;
-}
-
 int ledger_append(struct ledger *ledger, const char *entry, size_t len)
 {
     off_t offset = ledger->size % WINDOW, start = ledger->size - offset;
     if (start != ledger->window_start)
         move_window(ledger, start);
     bool fits = ledger->window && len > 0 && len <= (size_t)(WINDOW - offset);
-    int result =
-        fits ? store(ledger->window + offset, entry, len) : write_at_end(ledger, entry, len);
+    int result = fits ? store(ledger->window + offset, entry, len)
+                      : fd_write_at(ledger->file, entry, len, ledger->size);
     if (result == 0)
         ledger->size += (off_t)len;
     return result;

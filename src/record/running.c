@@ -50,9 +50,9 @@ static bool write_slot(int file, off_t slot, const char *text)
 {
     /* Under ulimit -f, the signal would end the run. */
     sighandler_t before = signal(SIGXFSZ, SIG_IGN);
-    ssize_t written = pwrite(file, text, strlen(text) + 1, slot);
+    int result = fd_write_at(file, text, strlen(text) + 1, slot);
     signal(SIGXFSZ, before);
-    return written == (ssize_t)strlen(text) + 1;
+    return result == 0;
 }
 
 /* Returns whether the slot may be written over. */

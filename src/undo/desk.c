@@ -101,16 +101,12 @@ static bool seal_leftovers(int store, const struct desk *desk)
     return is_clear;
 }
 
-/* The file is not cut short first, which would cost more than the rest: a description ends itself.
- */
+/* A description ends itself, so the file is not cut short, which would cost more than the rest. */
 int desk_describe(const struct desk *desk, const struct run *run)
 {
     AUTO_BUF struct buf text = { 0 };
     run_encode(&text, run);
-    ssize_t written = pwrite(desk->claim, text.data, text.len, 0);
-    if (written < 0)
-        return -errno;
-    return written == (ssize_t)text.len ? 0 : -ENOSPC;
+    return fd_write_at(desk->claim, text.data, text.len, 0);
 }
 
 int desk_take(int store, const struct run *run, struct desk *out)

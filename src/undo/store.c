@@ -263,7 +263,7 @@ void store_trim(int store, const struct run *run, const struct undo_policy *limi
         most = (usage.bytes + disk.f_bavail * disk.f_frsize) / 2;
     if (limits && (usage.bytes > most || llabs(time(NULL) - usage.counted) > HOUR))
         usage = evict(store, run, most, limits->days);
-    if (pwrite(file, &usage, sizeof usage, 0) < 0)
+    if (fd_write_at(file, &usage, sizeof usage, 0) < 0)
         unlinkat(store, "usage", 0);
 }
 

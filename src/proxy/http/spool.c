@@ -1,5 +1,6 @@
 #include "proxy/http/spool.h"
 
+#include "base/fd.h"
 #include "base/mem.h"
 
 #include <errno.h>
@@ -34,8 +35,7 @@ static off_t offset(const struct spooled *body, uint64_t at)
 
 static int store(const struct spooled *body, uint64_t at, const void *bytes, size_t len)
 {
-    ssize_t written = pwrite(body->spool->file, bytes, len, offset(body, at));
-    return written < 0 ? -errno : (size_t)written < len ? -ENOSPC : 0;
+    return fd_write_at(body->spool->file, bytes, len, offset(body, at));
 }
 
 static int move_to_file(struct spooled *body)
