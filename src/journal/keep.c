@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 int journal_copy_bytes(int from, int to)
@@ -57,7 +58,7 @@ static int open_content(const struct journal_entry *entry)
     return fd < 0 ? -EACCES : fd;
 }
 
-int keep_copy_in(int dir, const struct journal_entry *entry, const char *name)
+static int copy_in(int dir, const struct journal_entry *entry, const char *name)
 {
     AUTO_FD int from = open_content(entry);
     if (from < 0)
@@ -72,9 +73,70 @@ int keep_copy_in(int dir, const struct journal_entry *entry, const char *name)
     return result;
 }
 
-int keep_link_in(int dir, const struct journal_entry *entry, const char *name, int host_root)
+static int link_in(int dir, const struct journal_entry *entry, const char *name, int host_root)
 {
     if (host_root >= 0)
-        return linkat(host_root, entry->path + 1, dir, name, 0) < 0 ? -errno : 0;
-    return linkat(entry->dir, entry->name, dir, name, 0) < 0 ? -errno : 0;
+        return sys_result(linkat(host_root, entry->path + 1, dir, name, 0));
+    return sys_result(linkat(entry->dir, entry->name, dir, name, 0));
+}
+
+void keep_within(struct keeper *keeper, const struct undo_policy *limits)
+{
+    struct statvfs disk;
+    keeper->file_size_max = limits->max_file_size;
+    keeper->room = limits->max_size;
+    if (fstatvfs(keeper->dir, &disk) < 0 || disk.f_blocks == 0)
+        return;
+    /* What is kept must not fill the disk under the command, nor keep a full one full. */
+    uint64_t left = disk.f_bavail * disk.f_frsize;
+    uint64_t reserve = limits_reserve(limits->disk_limits, disk.f_blocks * disk.f_frsize).value;
+    uint64_t share = left > reserve ? (left - reserve) / 2 : 0;
+    if (share < keeper->room)
+        keeper->room = share;
+}
+
+static int keep(struct keeper *keeper, const struct journal_entry *entry, struct store_name name,
+                bool as_link)
+{
+    uint64_t size = (uint64_t)entry->st->st_size;
+    if (size > keeper->file_size_max)
+        return -EFBIG;
+    if (size > keeper->room - keeper->bytes)
+        return -ENOSPC;
+    int result = as_link ? link_in(keeper->dir, entry, name.text, keeper->host_root)
+                         : copy_in(keeper->dir, entry, name.text);
+    if (result < 0)
+        return result;
+    vec_push(&keeper->arena, &keeper->names, arena_strdup(&keeper->arena, name.text));
+    keeper->bytes += size;
+    return 0;
+}
+
+void keep_copy(struct keeper *keeper, const struct journal_entry *entry, struct record *record)
+{
+    int result = keep(keeper, entry, name_of_copy(record->detail = ++keeper->copies), false);
+    if (result < 0)
+        keeper->loss = result;
+    record->flags |= result == 0 ? RECORD_COPIED : RECORD_NOT_KEPT;
+}
+
+bool keep_link(struct keeper *keeper, const struct journal_entry *entry, struct record *record)
+{
+    int result = keep(keeper, entry, name_of_link(&record->state), true);
+    if (result != 0 && result != -EEXIST) /* which means: by another of its names */
+        return false;
+    record->flags |= RECORD_LINKED;
+    return true;
+}
+
+void keep_settle(struct keeper *keeper, bool stays)
+{
+    if (stays)
+        keeper->room -= keeper->bytes;
+    for (size_t i = 0; !stays && i < keeper->names.len; i++)
+        unlinkat(keeper->dir, keeper->names.items[i], 0);
+    arena_free(&keeper->arena);
+    keeper->names = (struct strings){ 0 };
+    keeper->bytes = 0;
+    keeper->loss = 0;
 }
