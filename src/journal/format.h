@@ -47,6 +47,8 @@ enum record_flag {
      * or a redo has given it back. */
     NOTE_LINK_TAKEN = 1 << 7,
     NOTE_LINK_GIVEN = 1 << 8,
+    /* `other` is the file's attributes: see extras.h. In a RECORD_TOUCH, they are what is set. */
+    RECORD_EXTRAS = 1 << 9,
 };
 
 struct file_state {
@@ -105,4 +107,11 @@ static inline struct store_name name_of_link(const struct file_state *state)
     snprintf(name.text, sizeof name.text, "l%llx-%llx", (unsigned long long)state->device,
              (unsigned long long)state->inode);
     return name;
+}
+
+/* For a record that is RECORD_COPIED or RECORD_LINKED. */
+static inline struct store_name name_of_kept(const struct record *record)
+{
+    return record->flags & RECORD_COPIED ? name_of_copy(record->detail)
+                                         : name_of_link(&record->state);
 }

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/walk.h"
+#include "journal/extras.h"
 #include "journal/known.h"
 #include "journal/ledger.h"
 
@@ -116,6 +117,15 @@ static void add(struct journal *journal, struct record record, const char *path,
     journal->change.is_urgent = true;
 }
 
+static void add_with_extras(struct journal *journal, struct record record,
+                            const struct journal_entry *entry)
+{
+    AUTO_BUF struct buf extras = { 0 };
+    if (extras_read(entry->dir, entry->name, entry->object, &extras))
+        record.flags |= RECORD_EXTRAS;
+    add(journal, record, entry->path, record.flags & RECORD_EXTRAS ? buf_str(&extras) : "");
+}
+
 static void add_once(struct journal *journal, const struct journal_entry *entry,
                      enum record_kind kind, unsigned knowledge)
 {
@@ -125,7 +135,10 @@ static void add_once(struct journal *journal, const struct journal_entry *entry,
     struct record record = describe(kind, entry);
     if (kind == RECORD_WRITE)
         keep_copy(&journal->keeper, entry, &record);
-    add(journal, record, entry->path, "");
+    if (record.flags & RECORD_COPIED || knowledge & KNOWN_EXTRAS)
+        add_with_extras(journal, record, entry);
+    else
+        add(journal, record, entry->path, "");
     if (*entry->path)
         known_learn(&journal->known, entry->st, entry->path, known | knowledge);
 }
@@ -138,6 +151,13 @@ void journal_note(struct journal *journal, const struct journal_entry *entry)
 void journal_touch(struct journal *journal, const struct journal_entry *entry)
 {
     add_once(journal, entry, RECORD_TOUCH, KNOWN_NOTED | KNOWN_TOUCHED);
+}
+
+void journal_touch_extras(struct journal *journal, const struct journal_entry *entry)
+{
+    bool has_any = S_ISREG(entry->st->st_mode) || S_ISDIR(entry->st->st_mode);
+    add_once(journal, entry, RECORD_TOUCH,
+             KNOWN_NOTED | KNOWN_TOUCHED | (has_any ? KNOWN_EXTRAS : 0));
 }
 
 void journal_write(struct journal *journal, const struct journal_entry *entry)
@@ -195,7 +215,10 @@ static void add_removal(struct journal *journal, const struct journal_entry *ent
     bool is_linked = needs_link && keep_link(&journal->keeper, entry, &record);
     if (needs_content && !is_linked)
         keep_copy(&journal->keeper, entry, &record);
-    add(journal, record, entry->path, target);
+    if (record.flags & RECORD_COPIED || S_ISDIR(st->st_mode))
+        add_with_extras(journal, record, entry);
+    else
+        add(journal, record, entry->path, target);
 }
 
 void journal_remove(struct journal *journal, const struct journal_entry *entry)

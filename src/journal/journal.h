@@ -27,6 +27,8 @@ void journal_note(struct journal *journal, const struct journal_entry *entry);
 /* The directory that holds `entry`, whose time moves with its entries. Those below imply it. */
 void journal_note_parent(struct journal *journal, const struct journal_entry *entry);
 void journal_touch(struct journal *journal, const struct journal_entry *entry);
+/* Its extended attributes are set or removed. */
+void journal_touch_extras(struct journal *journal, const struct journal_entry *entry);
 void journal_write(struct journal *journal, const struct journal_entry *entry);
 void journal_create(struct journal *journal, const struct journal_entry *entry, mode_t type);
 void journal_remove(struct journal *journal, const struct journal_entry *entry);

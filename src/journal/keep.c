@@ -1,6 +1,5 @@
 #include "journal/keep.h"
 
-#include "base/attributes.h"
 #include "base/fd.h"
 
 #include <errno.h>
@@ -12,6 +11,29 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+static int copy_range(int from, int to, off_t offset, off_t end)
+{
+    while (offset < end) {
+        ssize_t sent = sendfile(to, from, &offset, (size_t)(end - offset));
+        if (sent <= 0)
+            return sent < 0 ? -errno : 0;
+    }
+    return 0;
+}
+
+static int copy_around_holes(int from, int to, off_t size)
+{
+    int result = ftruncate(to, 0) < 0 || ftruncate(to, size) < 0 ? -errno : 0;
+    for (off_t start, end = 0; result == 0 && end < size;) {
+        start = lseek(from, end, SEEK_DATA);
+        end = start < 0 ? -1 : lseek(from, start, SEEK_HOLE);
+        if (end < 0 || lseek(to, start, SEEK_SET) < 0)
+            return errno == ENXIO ? 0 : -errno;
+        result = copy_range(from, to, start, end < size ? end : size);
+    }
+    return result;
+}
+
 int journal_copy_bytes(int from, int to)
 {
     if (ioctl(to, FICLONE, from) == 0)
@@ -20,19 +42,8 @@ int journal_copy_bytes(int from, int to)
     if (fstat(from, &st) < 0)
         return -errno;
     /* No further than it is long now: someone may be adding to it. */
-    for (off_t offset = 0; offset < st.st_size;) {
-        ssize_t sent = sendfile(to, from, &offset, (size_t)(st.st_size - offset));
-        if (sent <= 0)
-            return sent < 0 ? -errno : 0;
-    }
-    return 0;
-}
-
-/* The others are the system's labels, which a journal must not be able to hand out. */
-void journal_copy_attributes(int from, int to)
-{
-    attributes_copy(from, to, "user.");
-    attributes_copy(from, to, ACCESS_LIST);
+    return st.st_blocks < st.st_size / S_BLKSIZE ? copy_around_holes(from, to, st.st_size)
+                                                 : copy_range(from, to, 0, st.st_size);
 }
 
 static int open_content(const struct journal_entry *entry)
@@ -66,7 +77,7 @@ static int copy_in(int dir, const struct journal_entry *entry, const char *name)
     AUTO_FD int to = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (to < 0)
         return -errno;
-    journal_copy_attributes(from, to);
+    /* The umask is the command's. */
     int result = fchmod(to, 0600) < 0 ? -errno : journal_copy_bytes(from, to);
     if (result < 0)
         unlinkat(dir, name, 0);

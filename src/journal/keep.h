@@ -36,5 +36,3 @@ void keep_settle(struct keeper *keeper, bool stays);
 /* Gives `to`, which is no longer, the content of `from`: by cloning it, where that can be done.
  * Returns 0 or a negative errno. */
 int journal_copy_bytes(int from, int to);
-/* Those that a file's owner can set, as far as the filesystem takes them; the mode may change. */
-void journal_copy_attributes(int from, int to);

@@ -10,7 +10,8 @@ enum knowledge {
     KNOWN_NOTED = 1 << 0,
     KNOWN_TOUCHED = 1 << 1,
     KNOWN_WRITTEN = 1 << 2,
-    KNOWN_MADE = (1 << 4) - 1, /* by this run, which says all the others */
+    KNOWN_EXTRAS = 1 << 3,
+    KNOWN_MADE = (1 << 5) - 1, /* by this run, which says all the others */
 };
 
 /* Zero knows nothing. */

@@ -59,6 +59,12 @@ static bool has_other_owner(const struct file_state *before, const struct file_s
            (before->group != after->group && before->group != NOBODY);
 }
 
+static bool has_other_extras(const struct file *file)
+{
+    return file->has_new_extras &&
+           !(file->stamped_extras && text_is(file->stamped_extras, file->extras));
+}
+
 /* For a node that is where it was. Returns false if nothing has changed. */
 static bool classify_in_place(struct disk *disk, const struct node *node, enum net_kind *kind)
 {
@@ -66,10 +72,11 @@ static bool classify_in_place(struct disk *disk, const struct node *node, enum n
     const struct file_state *after = stamped(file);
     *kind = NET_MODIFIED;
     if (file->is_written)
-        return !is_as_before(disk, file, node);
+        return !is_as_before(disk, file, node) || has_other_extras(file);
     if (!(file->is_touched || file->is_remade) || !file->is_known)
         return false;
-    if (!after || after->mode != file->before.mode || has_other_owner(&file->before, after)) {
+    if (!after || after->mode != file->before.mode || has_other_owner(&file->before, after) ||
+        has_other_extras(file)) {
         *kind = NET_MODE;
         return true;
     }
@@ -300,6 +307,10 @@ static const char *check_new(const struct check *check, const struct net_change 
     }
     if (stamped(file) && now.mode != file->stamp->state.mode)
         return "its mode has been changed";
+    AUTO_BUF struct buf extras = { 0 };
+    if (file->stamped_extras && disk_extras(check->disk, node->slot, &extras) &&
+        !text_is(buf_str(&extras), file->stamped_extras))
+        return "its attributes have been changed";
     return node->home ? NULL : check_new_dir(check, node);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "journal/extras.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,6 +73,13 @@ int disk_look(struct disk *disk, const struct slot *slot, struct stat *st)
     if (dir < 0)
         return dir;
     return fstatat(dir, slot->name, st, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
+}
+
+bool disk_extras(struct disk *disk, const struct slot *slot, struct buf *out)
+{
+    int dir = slot->dir ? disk_dir(disk, slot->dir) : -ENOENT;
+    return dir >= 0 && faccessat(dir, slot->name, R_OK, AT_SYMLINK_NOFOLLOW) == 0 &&
+           extras_read(dir, slot->name, -1, out);
 }
 
 int disk_open_file(int dir, const char *name)

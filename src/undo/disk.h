@@ -28,6 +28,8 @@ int disk_dir(struct disk *disk, const struct node *dir);
 /* For after a directory has been removed, or made. */
 void disk_forget(struct disk *disk);
 int disk_look(struct disk *disk, const struct slot *slot, struct stat *st);
+/* As extras_read, but only where that leaves no trace. */
+bool disk_extras(struct disk *disk, const struct slot *slot, struct buf *out);
 /* Opens a regular file to read it. */
 int disk_open(struct disk *disk, const struct slot *slot);
 /* `dir` may be the failure to open it. */

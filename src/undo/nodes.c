@@ -1,6 +1,7 @@
 #include "undo/nodes.h"
 
 #include "base/fd.h"
+#include "journal/extras.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -141,10 +142,10 @@ static int make_way(struct reverter *r, struct node *node)
     return move_node(r, node, tree_make_slot(r->tree, node->slot->dir, name));
 }
 
-int node_write_old(struct reverter *r, struct spot *spot, const struct file *file, bool is_new)
+int node_write_old(struct reverter *r, struct spot *spot, const struct file *file)
 {
     AUTO_FD int old = disk_open_old(r->disk, file);
-    return old < 0 ? old : step_write(&r->steps, spot, old, is_new);
+    return old < 0 ? old : step_write(&r->steps, spot, old);
 }
 
 static int link_from_store(struct reverter *r, const struct file *file, struct spot *to)
@@ -159,6 +160,16 @@ static int link_from_store(struct reverter *r, const struct file *file, struct s
     return step_link(&r->steps, &from, to);
 }
 
+/* Where no record has them, what was kept does. */
+static const char *old_extras(struct reverter *r, const struct file *file)
+{
+    AUTO_BUF struct buf extras = { 0 };
+    AUTO_FD int old = file->extras ? -1 : disk_open_old(r->disk, file);
+    return old >= 0 && extras_read(-1, NULL, old, &extras)
+               ? arena_strdup(r->arena, buf_str(&extras))
+               : file->extras;
+}
+
 static int make_file(struct reverter *r, const struct file *file, struct spot *spot)
 {
     /* Where there is a copy, the link is good only for being one file with names elsewhere. */
@@ -170,8 +181,9 @@ static int make_file(struct reverter *r, const struct file *file, struct spot *s
     if (!is_linked)
         result = step_make(&r->steps, spot, file->type | S_IRUSR | S_IWUSR, file->target);
     if (result == 0 && file->type == S_IFREG && (!is_linked || file->copied_by))
-        result = node_write_old(r, spot, file, !is_linked);
-    return result < 0 ? result : step_set_metadata(&r->steps, spot, &file->before);
+        result = node_write_old(r, spot, file);
+    const char *extras = is_linked && !file->has_new_extras ? NULL : old_extras(r, file);
+    return result < 0 ? result : step_set_metadata(&r->steps, spot, &file->before, extras);
 }
 
 static int remake(struct reverter *r, struct node *node, struct spot *spot)
@@ -182,6 +194,7 @@ static int remake(struct reverter *r, struct node *node, struct spot *spot)
     int result = 0;
     if (file->type == S_IFDIR) {
         result = spot->entry.st ? 0 : step_make(&r->steps, spot, S_IFDIR | S_IRWXU, NULL);
+        file->has_new_extras = true;
         vec_push(r->arena, &r->finishes, { .dir = node, .what = FINISH_ALL });
     } else if (!sibling) {
         result = make_file(r, file, spot);

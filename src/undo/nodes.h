@@ -32,7 +32,7 @@ int node_enter(struct reverter *r, struct node *dir, int access);
 /* -ENOENT if nothing is in the slot. `access` is what its directory has to allow. */
 int node_find(struct reverter *r, const struct slot *slot, int access, struct spot *out);
 int node_remove(struct reverter *r, struct node *node);
-int node_write_old(struct reverter *r, struct spot *spot, const struct file *file, bool is_new);
+int node_write_old(struct reverter *r, struct spot *spot, const struct file *file);
 /* Moves it back, or makes it again, if it is wanted. Takes NULL. */
 void node_place(struct reverter *r, struct node *node);
 /* Lists a negative errno among the failures. */

@@ -55,6 +55,11 @@ static int face_conflict(struct reverter *r, struct node *node)
     return result;
 }
 
+static const char *extras_to_set(const struct file *file)
+{
+    return file->has_new_extras ? file->extras : NULL;
+}
+
 static int restore_in_place(struct reverter *r, struct node *node)
 {
     struct file *file = node->file;
@@ -64,12 +69,13 @@ static int restore_in_place(struct reverter *r, struct node *node)
     AUTO_SPOT(spot);
     int result = node_find(r, node->slot, X_OK, &spot);
     if (result == 0 && file->is_written)
-        result = node_write_old(r, &spot, file, false);
+        result = node_write_old(r, &spot, file);
     /* A program that is running cannot be written to, but it can be replaced. */
     if (result == -ETXTBSY && spot.st.st_nlink == 1)
         return node_remove(r, node);
     file->is_restored = true;
-    return result < 0 ? result : step_set_metadata(&r->steps, &spot, &file->before);
+    return result < 0 ? result
+                      : step_set_metadata(&r->steps, &spot, &file->before, extras_to_set(file));
 }
 
 static int deepest_first(const void *left, const void *right)
@@ -90,10 +96,10 @@ static int finish_dir(struct reverter *r, struct finish finish)
     if (finish.what == FINISH_SHUT_AGAIN)
         return step_set_mode(&r->steps, &spot, finish.mode);
     if (finish.what == FINISH_ALL)
-        return step_set_metadata(&r->steps, &spot, before);
+        return step_set_metadata(&r->steps, &spot, before, extras_to_set(finish.dir->file));
     struct file_state now = file_state_of(&spot.st);
     if (!state_same_time(&now, before))
-        step_set_time(&r->steps, &spot, before); /* which only its owner may do */
+        step_wind_back(&r->steps, &spot, before); /* which only its owner may do */
     return 0;
 }
 

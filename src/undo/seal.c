@@ -40,6 +40,23 @@ static uint64_t cost_of(int64_t size)
     return ((uint64_t)size + STORE_BLOCK - 1) / STORE_BLOCK * STORE_BLOCK;
 }
 
+/* A large file may be mostly holes. */
+static uint64_t cost_of_kept(struct seal *seal, struct store_name name, int64_t size)
+{
+    struct stat st;
+    if (size >= MANY_BYTES &&
+        fstatat(disk_run(&seal->disk, seal->run), name.text, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+        st.st_blocks < size / S_BLKSIZE)
+        size = st.st_blocks * S_BLKSIZE;
+    return cost_of(size);
+}
+
+static void discount(struct seal *seal, struct store_name name, int64_t size)
+{
+    uint64_t cost = cost_of_kept(seal, name, size);
+    seal->run->bytes -= cost < seal->run->bytes ? cost : seal->run->bytes;
+}
+
 static bool look(const char *path, struct stat *st)
 {
     AUTO_ARENA struct arena arena = { 0 };
@@ -90,7 +107,8 @@ static void play_journal(struct seal *seal)
     run->bytes = cost_of((int64_t)bytes->len) + STORE_BLOCK;
     vec_each (event, &events->list)
         if (event->record->flags & (RECORD_LINKED | RECORD_COPIED))
-            run->bytes += cost_of(event->record->state.size);
+            run->bytes +=
+                cost_of_kept(seal, name_of_kept(event->record), event->record->state.size);
     size_t happened = count_happened(events);
     run->length = bytes->len;
     if (happened < events->list.len)
@@ -108,8 +126,8 @@ static void drop_needless_links(struct seal *seal)
             continue;
         /* An undo makes only those that it means to. */
         if (file->is_new || (seal->run->kind != RUN_UNDO && tree_name_of(file, NULL))) {
+            discount(seal, name_of_link(&file->linked), file->linked.size);
             disk_drop_link(&seal->disk, seal->run, name_of_link(&file->linked), NULL);
-            seal->run->bytes -= cost_of(file->linked.size);
             file->linked_by.len = 0;
         }
     }
@@ -128,7 +146,7 @@ static bool has_same_bytes(struct seal *seal, const struct node *node, const str
         return true; /* one copy serves all its names */
     struct arena *arena = &seal->tree.arena;
     vec_push(arena, &seal->useless, arena_strdup(arena, name_of_copy(file->copy).text));
-    seal->run->bytes -= cost_of(file->before.size);
+    discount(seal, name_of_copy(file->copy), file->before.size);
     return true;
 }
 
@@ -165,7 +183,11 @@ static int stamp_all(struct seal *seal)
         if (!(file->is_known || file->is_new) || !tree_has(*node))
             continue;
         tree_path(&path, (*node)->slot, NOW);
-        journal_encode(&stamps, take_stamp(seal, *node), path.data, "");
+        struct record stamp = take_stamp(seal, *node);
+        AUTO_BUF struct buf extras = { 0 };
+        if (file->has_new_extras && disk_extras(&seal->disk, (*node)->slot, &extras))
+            stamp.flags |= RECORD_EXTRAS;
+        journal_encode(&stamps, stamp, path.data, buf_str(&extras));
     }
     seal->run->bytes += cost_of((int64_t)stamps.len);
     int result = file_replace(disk_run(&seal->disk, seal->run), STAMPS_FILE, 0600, buf_str(&stamps),

@@ -1,7 +1,9 @@
 #include "undo/steps.h"
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "base/walk.h"
+#include "journal/extras.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,17 +57,42 @@ int step_set_mode(struct steps *steps, struct spot *spot, mode_t mode)
         steps, fchmodat(spot->entry.dir, spot->entry.name, mode & ALLPERMS, AT_SYMLINK_NOFOLLOW));
 }
 
-int step_set_time(struct steps *steps, struct spot *spot, const struct file_state *state)
+static int set_time(struct steps *steps, struct spot *spot, const struct file_state *state)
 {
     struct timespec times[2] = { { .tv_nsec = UTIME_OMIT },
                                  { state->mtime_seconds, state->mtime_nanoseconds } };
-    if (S_ISDIR(spot->st.st_mode)) /* which is no change of its own */
-        journal_note(steps->journal, &spot->entry);
-    else
-        journal_touch(steps->journal, &spot->entry);
     if (!may_go_on(steps, spot))
         return -ECANCELED;
     return settle(steps, utimensat(spot->entry.dir, spot->entry.name, times, AT_SYMLINK_NOFOLLOW));
+}
+
+int step_wind_back(struct steps *steps, struct spot *spot, const struct file_state *state)
+{
+    journal_note(steps->journal, &spot->entry);
+    return set_time(steps, spot, state);
+}
+
+static void open_to_owner(struct steps *steps, struct spot *spot)
+{
+    if (faccessat(spot->entry.dir, spot->entry.name, W_OK, 0) < 0 && errno == EACCES)
+        step_set_mode(steps, spot, spot->st.st_mode | S_IWUSR);
+}
+
+static int set_extras(struct steps *steps, struct spot *spot, const char *extras)
+{
+    AUTO_BUF struct buf now = { 0 };
+    if (!extras || !(S_ISREG(spot->st.st_mode) || S_ISDIR(spot->st.st_mode)) ||
+        (extras_read(spot->entry.dir, spot->entry.name, -1, &now) &&
+         text_is(buf_str(&now), extras)))
+        return 0;
+    journal_touch_extras(steps->journal, &spot->entry);
+    if (!may_go_on(steps, spot))
+        return -ECANCELED;
+    settle(steps, 0); /* it may fail half-way */
+    open_to_owner(steps, spot);
+    int result = extras_write(spot->entry.dir, spot->entry.name, extras);
+    spot_look(spot);
+    return result;
 }
 
 /* Only root can give a file away, so for others this is as far as it goes. */
@@ -82,18 +109,22 @@ static void set_owner(struct steps *steps, struct spot *spot, const struct file_
     spot_look(spot);
 }
 
-int step_set_metadata(struct steps *steps, struct spot *spot, const struct file_state *state)
+int step_set_metadata(struct steps *steps, struct spot *spot, const struct file_state *state,
+                      const char *extras)
 {
     int result = spot_look(spot);
     if (result < 0 || !spot->entry.st)
         return result < 0 ? result : -ENOENT;
     set_owner(steps, spot, state);
+    int of_extras = set_extras(steps, spot, extras);
     struct file_state now = file_state_of(&spot->st);
     if (now.mode != state->mode && !S_ISLNK(now.mode))
         result = step_set_mode(steps, spot, state->mode);
-    if (result == 0 && !state_same_time(&now, state))
-        result = step_set_time(steps, spot, state);
-    return result;
+    if (result == 0 && !state_same_time(&now, state)) {
+        journal_touch(steps->journal, &spot->entry);
+        result = set_time(steps, spot, state);
+    }
+    return result < 0 ? result : of_extras;
 }
 
 int step_make(struct steps *steps, struct spot *spot, mode_t mode, const char *target)
@@ -145,13 +176,12 @@ int step_remove_spare(struct steps *steps, struct spot *spot)
     return settle(steps, unlinkat(spot->entry.dir, spot->entry.name, 0));
 }
 
-int step_write(struct steps *steps, struct spot *spot, int old, bool is_new)
+int step_write(struct steps *steps, struct spot *spot, int old)
 {
     int result = spot_look(spot);
     if (result < 0 || !spot->entry.st || !S_ISREG(spot->st.st_mode))
         return result < 0 ? result : -ESTALE;
-    if (faccessat(spot->entry.dir, spot->entry.name, W_OK, 0) < 0 && errno == EACCES)
-        step_set_mode(steps, spot, spot->st.st_mode | S_IWUSR);
+    open_to_owner(steps, spot);
     journal_write(steps->journal, &spot->entry);
     if (!may_go_on(steps, spot))
         return -ECANCELED;
@@ -163,8 +193,6 @@ int step_write(struct steps *steps, struct spot *spot, int old, bool is_new)
         return fd;
     if (fstat(fd, &st) < 0 || st.st_ino != spot->st.st_ino || st.st_dev != spot->st.st_dev)
         return -ESTALE;
-    if (is_new)
-        journal_copy_attributes(old, fd);
     /* Not emptied first, after which ext4 would write each file out as it is closed. */
     if (fstat(old, &st) < 0 || ftruncate(fd, st.st_size) < 0)
         return -errno;

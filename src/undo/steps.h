@@ -29,11 +29,13 @@ void spot_drop(struct spot *spot);
 int spot_look(struct spot *spot);
 
 int step_set_mode(struct steps *steps, struct spot *spot, mode_t mode);
-int step_set_time(struct steps *steps, struct spot *spot, const struct file_state *state);
-/* Whichever of the owner, the mode and the time differ. */
-int step_set_metadata(struct steps *steps, struct spot *spot, const struct file_state *state);
-/* Gives a regular file the content of the descriptor `old`, and a new one its attributes too. */
-int step_write(struct steps *steps, struct spot *spot, int old, bool is_new);
+/* Sets the time of a directory whose entries have moved it, which is no change of its own. */
+int step_wind_back(struct steps *steps, struct spot *spot, const struct file_state *state);
+/* Whichever of the owner, the mode, the time and the optional `extras` differ. */
+int step_set_metadata(struct steps *steps, struct spot *spot, const struct file_state *state,
+                      const char *extras);
+/* Gives a regular file the content of the descriptor `old`. */
+int step_write(struct steps *steps, struct spot *spot, int old);
 
 /* Something empty, of the type in `mode`; or a symlink to `target`. */
 int step_make(struct steps *steps, struct spot *spot, mode_t mode, const char *target);

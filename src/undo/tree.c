@@ -236,6 +236,8 @@ static void observe(struct tree *tree, struct file *file, const struct event *ev
         file->before = record->state;
         file->is_known = true;
     }
+    if (record->flags & RECORD_EXTRAS && !file->extras)
+        file->extras = event->other;
     if (record->kind != RECORD_NOTE && !file->first_change)
         file->first_change = event->time;
     bool has_other_names = record->state.links > 1 || record->kind == RECORD_LINK;
@@ -316,6 +318,7 @@ static void play_change(struct tree *tree, const struct event *event)
     file->stamp = NULL;
     if (event->record->kind == RECORD_TOUCH) {
         file->is_touched = true;
+        file->has_new_extras |= (event->record->flags & RECORD_EXTRAS) != 0;
     } else if (file->type == S_IFREG) {
         take_kept(tree, file, event);
         file->is_written = true;
@@ -331,6 +334,7 @@ static void play_create(struct tree *tree, const struct event *event)
     /* One empty directory is as good as another, so what others put there since can stay. */
     if (old && old->file->type == S_IFDIR && S_ISDIR(mode)) {
         old->file->is_remade = true;
+        old->file->has_new_extras = old->file->extras != NULL;
         tree_move(old, slot);
         return;
     }
@@ -356,7 +360,7 @@ static void play_remove(struct tree *tree, const struct event *event)
     take_kept(tree, file, event);
     if (event->run->kind == RUN_UNDO && file->linked_by.len > 0) /* perhaps by NOTE_LINK_GIVEN */
         file->linked = record->state;
-    if (*event->other)
+    if (file->type == S_IFLNK && *event->other)
         file->target = event->other;
     file->is_lost |= file->type == S_IFDIR && record->flags & RECORD_NOT_KEPT;
     if (record->state.links == 1 && !(record->flags & RECORD_LINKED))
@@ -400,6 +404,7 @@ static void play_stamp(struct tree *tree, const struct event *event)
     if (record->flags & STAMP_UNSEEN && file->stamp && file->stamp->time == record->time)
         return;
     file->stamp = record;
+    file->stamped_extras = record->flags & RECORD_EXTRAS ? event->other : NULL;
     file->is_disturbed |= (record->flags & STAMP_TOO_LATE) != 0;
     bool is_first_writer =
         file->copied_by ? file->copied_by == event->run : file->before.ctime == record->state.ctime;

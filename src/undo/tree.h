@@ -37,10 +37,12 @@ struct file {
     bool is_known; /* `before` is */
     struct file_state before;
     const char *target; /* of a symlink that was removed */
+    const char *extras; /* optional: its old attributes, as in journal/extras.h */
 
     bool is_written;
     const struct run *last_writer;
     bool is_touched;      /* its mode, owner or times were set */
+    bool has_new_extras;  /* or may have */
     bool is_remade;       /* a directory that was removed, and made again */
     bool is_lost;         /* a directory that went with entries unknown */
     bool is_disturbed;    /* someone else changed it between two of the runs */
@@ -52,6 +54,7 @@ struct file {
     struct VEC(const struct run *) linked_by; /* each has a link to it */
     struct file_state linked;                 /* how it was when the last one was made */
 
+    const char *stamped_extras;      /* optional */
     const struct record *stamp;      /* optional: how the last of the runs left it */
     struct VEC(uint64_t) taken_from; /* the runs from which an undo took their link to it */
     bool is_given_back;

@@ -11,6 +11,9 @@ state, names = {}, {}
 def visit(dir_fd, name, path):
     st = os.lstat(name, dir_fd=dir_fd)
     entry = state[path] = {"mode": oct(st.st_mode), "mtime": st.st_mtime_ns}
+    near = name if dir_fd is None else f"/proc/self/fd/{dir_fd}/{name}"
+    entry["attributes"] = {each: os.getxattr(near, each, follow_symlinks=False).hex()
+                           for each in os.listxattr(near, follow_symlinks=False)}
     if stat.S_ISDIR(st.st_mode):
         fd = os.open(name, os.O_RDONLY, dir_fd=dir_fd)
         for child in sorted(os.listdir(fd)):

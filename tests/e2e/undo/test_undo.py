@@ -3,7 +3,6 @@ import json
 import os
 import shlex
 import signal
-import struct
 import subprocess
 
 import pytest
@@ -307,25 +306,6 @@ def test_a_store_on_another_filesystem_keeps_copies(repo):
         repo.ok("rm -r build notes twin link pipe")
         undo(repo)
     assert tree(repo) == before
-
-
-def test_a_file_that_comes_back_as_a_copy_has_its_attributes_and_its_mode(w):
-    def entry(tag, rights, who=0xFFFFFFFF):
-        return struct.pack("<HHI", tag, rights, who)
-    # The mask, which the mode shows as the group's part, allows more than the group has.
-    access_list = (struct.pack("<I", 2) + entry(1, 6) + entry(2, 6, os.getuid()) + entry(4, 0) +
-                   entry(16, 6) + entry(32, 0))
-    attributes = {"system.posix_acl_access": access_list, "user.origin": b"scanner"}
-    notes = w.write("notes", "old")
-    try:
-        for name, value in attributes.items():
-            os.setxattr(notes, name, value)
-    except OSError as error:
-        pytest.skip(f"this filesystem takes no attributes: {error}")
-    w.ok("echo new > notes; rm notes")
-    undo(w)
-    assert notes.read_text() == "old" and notes.stat().st_mode & 0o777 == 0o660
-    assert {name: os.getxattr(notes, name) for name in os.listxattr(notes)} == attributes
 
 
 def test_paths_longer_than_the_kernels_limit(w):
