@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,8 +73,7 @@ static int open_kept(struct disk *disk, const struct kept *kept)
 {
     const struct record *record = &kept->record;
     bool is_copy = record->flags & RECORD_COPIED;
-    struct store_name name = is_copy ? name_of_copy(record->detail) : name_of_link(&record->state);
-    AUTO_FD int fd = disk_open_file(disk_run(disk, kept->run), name.text);
+    AUTO_FD int fd = disk_open_file(disk_run(disk, kept->run), name_of_kept(record).text);
     struct stat st;
     if (fd < 0 || fstat(fd, &st) < 0)
         return -ENOENT;
@@ -303,70 +303,146 @@ static void put_line(struct buf *out, const struct patcher *patcher, const char 
     buf_puts(out, *prefix && path && strchr(path, ' ') ? "\t\n" : "\n");
 }
 
-static void put_header(struct buf *out, const struct patcher *patcher,
-                       const struct net_change *change, mode_t old_mode, mode_t new_mode)
+/* One file's part of the patch. A mode of 0 is a side that is absent. */
+struct entry {
+    const char *from, *to;
+    mode_t old_mode, new_mode;
+};
+
+static void put_header(struct buf *out, const struct patcher *patcher, struct entry entry)
 {
     buf_puts(out, "diff --git ");
-    put_name(out, patcher, "a/", change->from ? change->from : change->path);
+    put_name(out, patcher, "a/", entry.from);
     buf_putc(out, ' ');
-    put_name(out, patcher, "b/", change->path);
+    put_name(out, patcher, "b/", entry.to);
     buf_putc(out, '\n');
-    if (!old_mode)
-        buf_printf(out, "new file mode %06o\n", S_ISLNK(new_mode) ? S_IFLNK : new_mode);
-    else if (!new_mode)
-        buf_printf(out, "deleted file mode %06o\n", S_ISLNK(old_mode) ? S_IFLNK : old_mode);
-    else if (old_mode != new_mode)
-        buf_printf(out, "old mode %06o\nnew mode %06o\n", old_mode, new_mode);
-    if (change->from) {
-        put_line(out, patcher, "rename from ", "", change->from);
-        put_line(out, patcher, "rename to ", "", change->path);
+    if (!entry.old_mode)
+        buf_printf(out, "new file mode %06o\n", S_ISLNK(entry.new_mode) ? S_IFLNK : entry.new_mode);
+    else if (!entry.new_mode)
+        buf_printf(out, "deleted file mode %06o\n",
+                   S_ISLNK(entry.old_mode) ? S_IFLNK : entry.old_mode);
+    else if (entry.old_mode != entry.new_mode)
+        buf_printf(out, "old mode %06o\nnew mode %06o\n", entry.old_mode, entry.new_mode);
+    if (!text_is(entry.from, entry.to)) {
+        put_line(out, patcher, "rename from ", "", entry.from);
+        put_line(out, patcher, "rename to ", "", entry.to);
     }
 }
 
-static int put_sides(const struct patcher *patcher, const struct net_change *change,
-                     const struct sides *sides, struct buf *out, struct err *err)
+/* For what git's format has no words for. */
+static void put_remark(struct buf *out, const struct patcher *patcher,
+                       const struct net_change *change)
+{
+    static const char *const labels[] = {
+        [NET_CREATED] = "# created ",
+        [NET_REMOVED] = "# removed ",
+        [NET_RENAMED] = "# renamed ",
+        [NET_MODIFIED] = "# touched ",
+        [NET_MODE] = "# new mode, owner or attributes for ",
+    };
+    buf_puts(out, labels[change->kind]);
+    if (change->from) {
+        put_name(out, patcher, "", change->from);
+        buf_puts(out, " to ");
+    }
+    put_line(out, patcher, "", "", change->path);
+}
+
+static int put_sides(const struct patcher *patcher, struct entry entry, const struct sides *sides,
+                     struct buf *out, struct err *err)
 {
     AUTO_BUF struct buf hunks = { 0 };
     if (are_text(sides) && put_hunks(sides, &hunks, err) < 0)
         return err_result(err);
+    entry.old_mode = sides->old.mode;
+    entry.new_mode = sides->now.mode;
+    entry.from = entry.old_mode ? entry.from : entry.to;
+    entry.to = entry.new_mode ? entry.to : entry.from;
     if (sides->is_newer)
         buf_puts(out, "# The next file has changed since, and is shown as it is now.\n");
-    put_header(out, patcher, change, sides->old.mode, sides->now.mode);
-    if (sides->old.kind == SIDE_UNKNOWN || sides->now.kind == SIDE_UNKNOWN) {
-        buf_printf(out, "Its %s content was not kept\n",
+    if (are_text(sides) && !hunks.len && entry.old_mode == entry.new_mode &&
+        text_is(entry.from, entry.to))
+        return 0;
+    if (sides->old.kind == SIDE_UNKNOWN || sides->now.kind == SIDE_UNKNOWN)
+        buf_printf(out, "# The next file's %s content was not kept, or cannot be read.\n",
                    sides->old.kind == SIDE_UNKNOWN ? "old" : "new");
-    } else if (!are_text(sides)) {
-        buf_puts(out, "Binary files differ\n");
+    put_header(out, patcher, entry);
+    if (!are_text(sides)) {
+        /* In these words git knows that it lacks the content, and refuses. */
+        bool is_binary = sides->old.kind == SIDE_BINARY || sides->now.kind == SIDE_BINARY;
+        buf_printf(out, "index 0000000..0000000\n%s differ\n",
+                   is_binary ? "Binary files" : "Files");
     } else if (hunks.len) {
-        const char *from = change->from ? change->from : change->path;
-        put_line(out, patcher, "--- ", "a/", sides->old.kind == SIDE_ABSENT ? NULL : from);
-        put_line(out, patcher, "+++ ", "b/", sides->now.kind == SIDE_ABSENT ? NULL : change->path);
+        put_line(out, patcher, "--- ", "a/", entry.old_mode ? entry.from : NULL);
+        put_line(out, patcher, "+++ ", "b/", entry.new_mode ? entry.to : NULL);
         buf_add(out, hunks.data, hunks.len);
     }
     return 0;
 }
 
+static int put_content(struct patcher *patcher, const struct net_change *change, struct entry entry,
+                       struct buf *out, struct err *err)
+{
+    AUTO_SIDES struct sides sides = { 0 };
+    load_sides(patcher, change, &sides);
+    if (!sides.old.mode || !sides.now.mode || S_ISLNK(sides.old.mode) == S_ISLNK(sides.now.mode))
+        return put_sides(patcher, entry, &sides, out, err);
+    /* A change of type is a removal and a creation. */
+    if (put_sides(patcher, entry, &(struct sides){ .old = sides.old }, out, err) < 0)
+        return err_result(err);
+    return put_sides(patcher, entry, &(struct sides){ .now = sides.now }, out, err);
+}
+
+/* Git knows no directories, so each file that has only moved along with one is named. */
+static void put_carried(struct patcher *patcher, const struct net_change *change, struct buf *out)
+{
+    struct selection *selection = patcher->selection;
+    const struct slot *top = change->now->slot;
+    AUTO_WALK struct walk walk =
+        walk_at(disk_dir(&selection->disk, top->dir), top->name, change->path);
+    AUTO_BUF struct buf from = { 0 };
+    while (walk_next(&walk)) {
+        const char *path = walk_path(&walk);
+        const struct node *node = tree_find(&selection->tree, path, NOW, false);
+        mode_t type = walk_type(&walk);
+        if (walk.depth > 0 && node &&
+            (node->slot != node->home || (node->is_wanted && has_content(node))))
+            continue;
+        if (!S_ISREG(type) && !S_ISLNK(type)) {
+            walk_enter(&walk);
+            continue;
+        }
+        buf_truncate(&from, 0);
+        buf_printf(&from, "%s%s", change->from, path + strlen(change->path));
+        put_header(out, patcher, (struct entry){ from.data, path, type, type });
+    }
+}
+
 int patch_write(struct patcher *patcher, const struct net_change *change, struct buf *out,
                 struct err *err)
 {
-    if (!changes_content(change)) {
+    AUTO_BUF struct buf from = { 0 };
+    size_t start = out->len;
+    bool is_file = has_content(change->old) || has_content(change->now);
+    if (change->old)
+        tree_path(&from, change->old->home, BEFORE);
+    struct entry entry = { .from = buf_str(&from), .to = change->path };
+    if (is_file && changes_content(change)) {
+        if (put_content(patcher, change, entry, out, err) < 0)
+            return err_result(err);
+    } else if (is_file) {
         const struct file *file = change->old->file;
-        mode_t mode =
-            file->stamp && file->stamp->state.mode ? file->stamp->state.mode : file->before.mode;
-        if (change->from || mode != file->before.mode)
-            put_header(out, patcher, change, file->before.mode, mode);
-        return 0;
+        entry.old_mode = file->before.mode;
+        entry.new_mode =
+            file->stamp && file->stamp->state.mode ? file->stamp->state.mode : entry.old_mode;
+        if (entry.old_mode != entry.new_mode || !text_is(entry.from, entry.to))
+            put_header(out, patcher, entry);
     }
-    AUTO_SIDES struct sides sides = { 0 };
-    load_sides(patcher, change, &sides);
-    if (sides.old.kind == SIDE_ABSENT && sides.now.kind == SIDE_ABSENT)
-        return 0;
-    if (!sides.old.mode || !sides.now.mode || S_ISLNK(sides.old.mode) == S_ISLNK(sides.now.mode))
-        return put_sides(patcher, change, &sides, out, err);
-    /* A change of type is a removal and a creation. */
-    if (put_sides(patcher, change, &(struct sides){ .old = sides.old }, out, err) < 0)
-        return err_result(err);
-    return put_sides(patcher, change, &(struct sides){ .now = sides.now }, out, err);
+    if (out->len == start)
+        put_remark(out, patcher, change);
+    if (change->from && change->now->file->type == S_IFDIR)
+        put_carried(patcher, change, out);
+    return 0;
 }
 
 /* Most edits are in one place, and counting those needs no process. */

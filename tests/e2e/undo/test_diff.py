@@ -32,15 +32,38 @@ def test_the_report_and_the_log_count_the_net_changes(w):
     assert changes(w, "--", "new", "moved") == {"new": "created", "there": "renamed"}
 
 
-def test_git_applies_the_diff_and_gets_the_same_tree(w):
+@pytest.mark.parametrize("line", [
+    "sed -i '5d;25s/$/!/' long; rm gone; echo y > 'no end'; mv old new; echo 10 >> new; "
+    r"ln -sf long kind; chmod +x mode; mkdir d; echo q > $'d/\xff\n\"'; touch empty",
+    "mv dir new; cd new; mv sub/deep up; echo x >> 1; sed -i s/2/x/ 2; rm 3; ln -sf 1 4; "
+    "touch 5 made; chmod +x 6; mv 7 ..",
+    "cp gone t; mv t gone; touch -d 2001-01-01 dir kind; echo x >> long",
+], ids=["files", "a directory moves", "only times"])
+def test_git_applies_the_diff_and_gets_the_same_tree(w, line):
     w.host("seq 30 > long; echo x > gone; printf y > 'no end'; seq 9 > old; echo z > kind; "
-           "touch mode; cp -a . ../copy")
-    w.ok("sed -i '5d;25s/$/!/' long; rm gone; echo y > 'no end'; mv old new; echo 10 >> new; "
-         r"ln -sf long kind; chmod +x mode; mkdir d; echo q > $'d/\xff\n\"'; touch empty")
+           "touch mode; mkdir -p dir/sub/deep; ln -s 1 dir/link; "
+           "for n in {1..8} sub/9 sub/deep/10; do echo $n > dir/$n; done; cp -a . ../copy")
+    w.ok(line)
     w.host("git apply", input=diff(w), cwd=w.home / "copy")
     assert tree(w, without=["mtime", "names"]) == {
         path.replace("../copy", ".", 1): entry
         for path, entry in tree(w, "../copy", without=["mtime", "names"]).items()}
+
+
+def test_what_a_patch_cannot_say_is_a_remark(w):
+    w.host("mkdir dir; mkfifo pipe; touch f; cp -a . ../copy")
+    w.ok("chmod 700 dir; mv pipe tube; mkdir empty; echo x > f")
+    assert [line for line in diff(w).splitlines()[1:] if line.startswith("#")] == [
+        "# new mode, owner or attributes for dir", "# created empty", "# renamed pipe to tube"]
+    w.host("git apply", input=diff(w), cwd=w.home / "copy")
+    assert w.read("~/copy/f") == "x\n"
+
+
+def test_git_refuses_a_diff_that_lacks_content(w):
+    w.path("~/copy").mkdir()
+    w.ok(r"printf '\0' > binary; echo x > text")
+    result = w.execute(["git", "apply"], input=diff(w), cwd=w.home / "copy")
+    assert "cannot apply binary patch to 'binary'" in result.stderr and not w.exists("~/copy/text")
 
 
 def test_an_earlier_run_is_shown_as_it_left_the_file(w):
