@@ -59,10 +59,16 @@ static bool has_other_owner(const struct file_state *before, const struct file_s
            (before->group != after->group && before->group != NOBODY);
 }
 
-static bool has_other_extras(const struct file *file)
+static bool has_other_extras(struct disk *disk, const struct node *node)
 {
-    return file->has_new_extras &&
-           !(file->stamped_extras && text_is(file->stamped_extras, file->extras));
+    const struct file *file = node->file;
+    AUTO_BUF struct buf now = { 0 };
+    if (!file->has_new_extras)
+        return false;
+    if (file->stamped_extras)
+        return !text_is(file->stamped_extras, file->extras);
+    /* As when one run removed a directory, and another made it. */
+    return !disk_extras(disk, node->slot, &now) || !text_is(buf_str(&now), file->extras);
 }
 
 /* For a node that is where it was. Returns false if nothing has changed. */
@@ -72,11 +78,11 @@ static bool classify_in_place(struct disk *disk, const struct node *node, enum n
     const struct file_state *after = stamped(file);
     *kind = NET_MODIFIED;
     if (file->is_written)
-        return !is_as_before(disk, file, node) || has_other_extras(file);
+        return !is_as_before(disk, file, node) || has_other_extras(disk, node);
     if (!(file->is_touched || file->is_remade) || !file->is_known)
         return false;
     if (!after || after->mode != file->before.mode || has_other_owner(&file->before, after) ||
-        has_other_extras(file)) {
+        has_other_extras(disk, node)) {
         *kind = NET_MODE;
         return true;
     }
@@ -321,6 +327,8 @@ static const char *check_home(const struct check *check, const struct node *old)
     struct stat st;
     if (old->file->is_disturbed)
         return "it was changed between the runs, or after one was killed";
+    if (disk_link_is_stale(check->disk, old->file))
+        return "it has been written to since it was removed, and can only come back as it is now";
     if (home->now || !tree_has(home->dir)) /* which are other changes, with checks of their own */
         return NULL;
     int dir = disk_dir(check->disk, home->dir);

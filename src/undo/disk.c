@@ -107,31 +107,37 @@ int disk_run(struct disk *disk, const struct run *run)
     return hold(&disk->run, run, store_open_run(disk->store, run));
 }
 
-/* A link is no snapshot: another name, or a descriptor that was open, may have changed it. */
-static int find_link_in(struct disk *disk, const struct run *run, const struct file *file)
+static int find_link_in(struct disk *disk, const struct run *run, const struct file *file,
+                        struct stat *st)
 {
     int dir = disk_run(disk, run);
-    struct stat st;
-    if (dir < 0 || fstatat(dir, name_of_link(&file->linked).text, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
-        (st.st_mode & S_IFMT) != file->type)
+    if (dir < 0 || fstatat(dir, name_of_link(&file->linked).text, st, AT_SYMLINK_NOFOLLOW) < 0 ||
+        (st->st_mode & S_IFMT) != file->type)
         return -ENOENT;
-    struct file_state now = file_state_of(&st);
-    bool is_intact = file->type != S_IFREG || file->copied_by ||
-                     state_same_content(&now, &file->linked) ||
-                     (file->is_touched && now.size == file->linked.size && file->linked.links > 1);
-    return is_intact ? dir : -ESTALE;
+    return dir;
 }
 
-int disk_find_link(struct disk *disk, const struct file *file)
+int disk_find_link(struct disk *disk, const struct file *file, struct stat *st)
 {
     if (file->linked_by.len == 0)
         return -ENOENT;
     int dir = -ENOENT;
     for (size_t i = 0; dir == -ENOENT && i < file->linked_by.len; i++)
-        dir = find_link_in(disk, file->linked_by.items[i], file);
+        dir = find_link_in(disk, file->linked_by.items[i], file, st);
     for (size_t i = 0; dir == -ENOENT && i < disk->relatives.len; i++)
-        dir = find_link_in(disk, disk->relatives.items[i], file);
+        dir = find_link_in(disk, disk->relatives.items[i], file, st);
     return dir;
+}
+
+bool disk_link_is_stale(struct disk *disk, const struct file *file)
+{
+    struct stat st;
+    if (file->type != S_IFREG || file->copied_by || file->is_written || tree_name_of(file, NULL) ||
+        disk_find_link(disk, file, &st) < 0)
+        return false;
+    struct file_state now = file_state_of(&st);
+    return !state_same_content(&now, &file->linked) &&
+           !(file->is_touched && now.size == file->linked.size && file->linked.links > 1);
 }
 
 bool disk_drop_link(struct disk *disk, const struct run *run, struct store_name name,
@@ -164,19 +170,20 @@ bool disk_has_old(struct disk *disk, const struct file *file)
     if (file->type == S_IFDIR || file->type == S_IFIFO || file->type == S_IFSOCK ||
         (file->type == S_IFLNK && file->target))
         return true;
-    return tree_name_of(file, NULL) || disk_find_link(disk, file) >= 0;
+    return tree_name_of(file, NULL) || disk_find_link(disk, file, &(struct stat){ 0 }) >= 0;
 }
 
 int disk_open_old(struct disk *disk, const struct file *file)
 {
     if (file->copied_by)
         return disk_open_file(disk_run(disk, file->copied_by), name_of_copy(file->copy).text);
-    if (file->is_written)
+    if (file->is_written || disk_link_is_stale(disk, file))
         return -ENOENT;
     const struct node *name = tree_name_of(file, NULL);
     if (name)
         return disk_open(disk, name->slot);
-    return disk_open_file(disk_find_link(disk, file), name_of_link(&file->linked).text);
+    return disk_open_file(disk_find_link(disk, file, &(struct stat){ 0 }),
+                          name_of_link(&file->linked).text);
 }
 
 bool disk_matches_old(struct disk *disk, const struct file *file, const struct slot *slot)

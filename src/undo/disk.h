@@ -37,8 +37,11 @@ int disk_open_file(int dir, const char *name);
 
 /* The directory of a run, held in the same way. */
 int disk_run(struct disk *disk, const struct run *run);
-/* The directory that holds a link to the removed file, if that is still as it was removed. */
-int disk_find_link(struct disk *disk, const struct file *file);
+/* The directory that holds a link to the removed file, and how that is now. */
+int disk_find_link(struct disk *disk, const struct file *file, struct stat *st);
+/* A link is no snapshot. Whether one is all that is left of the file, and has been written to since
+ * by another name, or through a descriptor that was open. */
+bool disk_link_is_stale(struct disk *disk, const struct file *file);
 /* Removes the link called `name` from the run. With `only`, just if it leads to that very inode.
  * Returns true if it has. */
 bool disk_drop_link(struct disk *disk, const struct run *run, struct store_name name,

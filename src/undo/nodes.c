@@ -152,10 +152,12 @@ static int link_from_store(struct reverter *r, const struct file *file, struct s
 {
     struct store_name name = name_of_link(&file->linked);
     struct stat st;
-    struct journal_entry from = {
-        .dir = disk_find_link(r->disk, file), .object = -1, .name = name.text, .path = "", .st = &st
-    };
-    if (from.dir < 0 || fstatat(from.dir, from.name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+    struct journal_entry from = { .dir = disk_find_link(r->disk, file, &st),
+                                  .object = -1,
+                                  .name = name.text,
+                                  .path = "",
+                                  .st = &st };
+    if (from.dir < 0)
         return -ENOENT;
     return step_link(&r->steps, &from, to);
 }
@@ -172,6 +174,8 @@ static const char *old_extras(struct reverter *r, const struct file *file)
 
 static int make_file(struct reverter *r, const struct file *file, struct spot *spot)
 {
+    if (disk_link_is_stale(r->disk, file)) /* whose time must go on saying that it is newer */
+        return link_from_store(r, file, spot);
     /* Where there is a copy, the link is good only for being one file with names elsewhere. */
     bool is_linked =
         (!file->copied_by || file->linked.links > 1) && link_from_store(r, file, spot) == 0;

@@ -194,6 +194,7 @@ static int play_chosen(const struct chooser *chooser, struct err *err)
             return err_result(err);
     tree_play(&out->tree);
     out->changes = changes_list(&out->tree, &out->disk);
+    changes_choose(&out->changes, &chooser->which->paths, chooser->which->to_undo);
     return 0;
 }
 
@@ -325,7 +326,6 @@ int selection_make(struct arena *arena, int store, const struct which *which, st
     find_undone(&chooser);
     if (choose(&chooser, err) < 0)
         return err_result(err);
-    changes_choose(&out->changes, &which->paths, which->to_undo);
     changes_sort(&out->changes);
     return selection_check(out, err);
 }

@@ -123,8 +123,8 @@ int command_diff(struct arena *arena, const struct options *options, struct err 
         screen_json(which_json(&selection));
     else if (selection.changes.len > 0)
         result = show(&selection, options, &places, err);
-    else if (!options->quiet)
-        text_warn("no recorded change to show");
+    else
+        which_tell_none(&selection, options, &places, "show");
     fflush(stdout);
     if (!options->quiet)
         which_warn(&selection);

@@ -120,7 +120,10 @@ static int carry_out(struct undoing *undoing)
     int status = result < 0 || failures->len > 0 ? EXIT_NOT_UNDONE : 0;
     log_undo(undoing, status);
     struct store_name id = name_of_run(undoing->reverted.id);
-    if (status != 0)
+    const struct changed *done = &undoing->reverted.changed;
+    if (status != 0 && done->created + done->modified + done->removed == 0)
+        text_warn("nothing was changed");
+    else if (status != 0)
         text_warn("cordon undo tries the rest again, and cordon undo %s takes back this part",
                   id.text);
     else if (!options->json && !options->quiet)
@@ -137,8 +140,8 @@ static int tell_nothing(const struct undoing *undoing)
                   name_of_run(undone->id).text, name_of_run(undone->undone_by->id).text);
     else if (selection->unrecorded.len > 0)
         text_warn("nothing was changed; for an earlier run, name its ID from cordon log");
-    else if (!undoing->options->quiet)
-        text_warn("no recorded change to undo");
+    else
+        which_tell_none(selection, undoing->options, &undoing->places, "undo");
     return selection->unrecorded.len > 0 || selection->live.len > 0 ? EXIT_NOT_UNDONE : 0;
 }
 

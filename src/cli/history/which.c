@@ -126,6 +126,20 @@ void which_warn(const struct selection *selection)
                   selection->unread == 1 ? "" : "s");
 }
 
+void which_tell_none(const struct selection *selection, const struct options *options,
+                     const struct places *places, const char *verb)
+{
+    const char *where = "in that run";
+    if (options->session)
+        where = "in that session";
+    else if (options->operands.len == 0)
+        where = arena_printf(selection->arena, "in the project %s",
+                             path_show(selection->arena, places->project, NULL, places->home));
+    if (!options->quiet)
+        text_warn("no recorded change to %s %s%s", verb,
+                  options->paths.len ? "at those paths " : "", where);
+}
+
 static json_t *ids_json(const struct runs *runs)
 {
     json_t *ids = json_array();

@@ -12,6 +12,9 @@ int which_select(struct arena *arena, const struct options *options, bool to_und
 
 /* Tells on stderr of the runs that the selection would have had, had they been recorded. */
 void which_warn(const struct selection *selection);
+/* Says where no change was found. */
+void which_tell_none(const struct selection *selection, const struct options *options,
+                     const struct places *places, const char *verb);
 json_t *which_json(const struct selection *selection);
 
 /* Text for standard output. All that is added to it is escaped first. */

@@ -175,6 +175,25 @@ def test_only_the_named_paths_are_undone_and_the_rest_later(repo):
     assert tree(repo) == before
 
 
+def test_paths_alone_choose_the_newest_run_that_changed_them(w):
+    w.write("notes", "old")
+    run = w.run("echo new > notes").report["id"]
+    w.ok("touch later")
+    assert undo(w, "--", "notes")["runs"] == [run]
+    assert w.read("notes") == "old" and w.exists("later")
+    assert "at those paths in the project ~/proj" in undo(w, "--", "notes")["stderr"]
+
+
+def test_a_removed_file_that_was_still_written_to_comes_back_by_force(w):
+    with w.write("server.log", "old\n").open("a") as log:
+        w.ok("rm server.log")
+        log.write("later\n")
+    refused = undo(w, status=1)
+    assert marked(w, refused, "conflict") == ["server.log"] and not w.exists("server.log")
+    undo(w, "--force")
+    assert w.read("server.log") == "old\nlater\n"
+
+
 def test_no_link_that_a_command_planted_is_followed(repo):
     repo.write("~/outside/out.log", "precious")
     repo.write("~/outside/file", "precious")
