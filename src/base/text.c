@@ -142,6 +142,14 @@ void text_shell_quote(struct buf *out, const char *text)
     buf_putc(out, '\'');
 }
 
+void text_shell_words(struct buf *out, const struct strings *words)
+{
+    vec_each (word, words) {
+        buf_puts(out, out->len ? " " : "");
+        text_shell_quote(out, *word);
+    }
+}
+
 void text_warn(const char *fmt, ...)
 {
     AUTO_MEM char *message = mem_format(fmt);

@@ -1,6 +1,7 @@
 /* text: string tests, and making untrusted text inert where it is shown or pasted. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buf.h"
 
 #include <stdbool.h>
@@ -29,6 +30,8 @@ void text_encode(struct buf *out, uint32_t point);
 void text_escape(struct buf *out, const char *text);
 /* Appends `text` as one shell word, quoted only if it has to be, and inert on a terminal. */
 void text_shell_quote(struct buf *out, const char *text);
+/* Appends each as such a word, after a space unless `out` is empty. */
+void text_shell_words(struct buf *out, const struct strings *words);
 
 /* Prints "cordon: <message>" on stderr as one escaped line. */
 void text_warn(const char *fmt, ...) PRINTF(1, 2);

@@ -1,5 +1,6 @@
 /* cordon init: propose settings from the project's toolchain, the credentials present, and what
  * runs under --learn have needed. */
+#include "base/mem.h"
 #include "base/prompt.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -235,6 +236,21 @@ static void print_json(const struct settings *settings, const struct plan *plan)
     screen_json(json_pack("{so so}", "proposals", proposals, "notes", json_texts(&plan->notes)));
 }
 
+/* Without any of these options, it would save something else, or somewhere else. */
+static void print_how_to_save(struct arena *arena, const struct options *options)
+{
+    const char *valued[][2] = { { "--project", options->project },
+                                { "--scope", options->scope },
+                                { "--since", options->since } };
+    AUTO_BUF struct buf line = { 0 };
+    buf_puts(&line, options->read_only ? "cordon init --read-only" : "cordon init");
+    for (size_t i = 0; i < COUNT(valued); i++)
+        if (valued[i][1])
+            text_shell_words(&line, &(struct strings){ .items = valued[i], .len = 2 });
+    screen_heading(&(struct screen){ 0 },
+                   arena_printf(arena, "Nothing was saved. To save these: %s --yes", line.data));
+}
+
 int command_init(struct arena *arena, const struct options *options, struct err *err)
 {
     if (options->operands.len > 0)
@@ -262,8 +278,6 @@ int command_init(struct arena *arena, const struct options *options, struct err 
     else if (accepted)
         print_saved(&screen, settings, &plan);
     else if (plan.proposals.len > 0)
-        screen_heading(&screen,
-                       arena_printf(arena, "Nothing was saved. To save these: cordon init%s --yes",
-                                    options->read_only ? " --read-only" : ""));
+        print_how_to_save(arena, options);
     return 0;
 }

@@ -188,10 +188,7 @@ static const char *join_words(struct arena *arena, const char *start, const stru
 {
     AUTO_BUF struct buf line = { 0 };
     buf_puts(&line, start);
-    vec_each (word, words) {
-        buf_puts(&line, line.len ? " " : "");
-        text_shell_quote(&line, *word);
-    }
+    text_shell_words(&line, words);
     return arena_printf(arena, "%s%s", buf_str(&line), end);
 }
 

@@ -60,12 +60,9 @@ int command_run(struct arena *arena, const struct options *options, struct err *
     if (options->operands.len == 0)
         return err_set(err, EINVAL, "usage: cordon run [OPTIONS] -- PROGRAM ARG...");
     AUTO_BUF struct buf line = { 0 };
-    struct strings argv = { 0 };
-    vec_each (word, &options->operands) {
-        vec_push(arena, &argv, *word);
-        buf_puts(&line, line.len ? " " : "");
-        text_shell_quote(&line, *word);
-    }
+    struct strings argv = options->operands;
+    argv.cap = 0; /* a push makes a copy */
+    text_shell_words(&line, &argv);
 
     const struct settings *settings;
     struct launch launch;

@@ -94,6 +94,15 @@ def test_init_proposes_and_saves_only_when_told_to(w):
     assert w.query("init")["proposals"] == w.query("lint")["findings"] == []
 
 
+def test_the_line_that_init_offers_saves_what_was_shown_and_where(w):
+    w.write("other one/.env", "API_TOKEN=a1b2c3d4e5f6g7h8\n")
+    options = ["--project", "other one", "--scope", "project", "--since", "1h"]
+    line = w.cordon("init", *options).stdout.partition("To save these: ")[2]
+    assert line == "cordon init --project 'other one' --scope project --since 1h --yes\n"
+    w.host(line.replace("cordon", str(CORDON), 1))
+    assert "Read(./.env)" in w.read("other one/.claude/settings.json") and not w.exists(".claude")
+
+
 @pytest.mark.parametrize("answer", ["yes", "no"])
 def test_init_asks_on_a_terminal(w, answer):
     make_node_project(w)
