@@ -81,9 +81,8 @@ static bool has_transcript_in(struct arena *arena, const struct hook_call *call,
 static bool has_entered(const struct settings *settings, const struct hook_call *call,
                         const char *root)
 {
-    bool is_within = false;
-    vec_each (dir, &settings->policy.commands.working_dirs)
-        is_within |= path_below(call->request.cwd, *dir) != NULL;
+    bool is_within =
+        vec_find(dir, &settings->policy.commands.working_dirs, path_below(call->request.cwd, *dir));
     if (!is_within || has_transcript_in(settings->arena, call, root))
         return true;
     return strstr(root, "/.claude/worktrees/") &&

@@ -234,7 +234,7 @@ int gemini_read_rules(const struct settings *settings, struct prefix_rules *out,
     struct strings words = agent_arguments(arena, agent_process(arena, agent_get(AGENT_GEMINI)));
     for (size_t at = 0; at < words.len; at++) {
         const char *list = agent_option(&words, &at, "--allowed-tools");
-        for (char *rest = list ? arena_strdup(arena, list) : NULL; rest;)
+        for (char *rest = arena_copy(arena, list); rest;)
             add_allowed_tool(arena, strsep(&rest, ","), out);
     }
     return 0;

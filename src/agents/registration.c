@@ -62,10 +62,7 @@ struct registration registration_find(struct arena *arena, const struct agent *a
 
 bool registration_has_flag(const struct registration *registration, const char *flag)
 {
-    vec_each (word, &registration->words)
-        if (text_is(word->value, flag))
-            return true;
-    return false;
+    return vec_find(word, &registration->words, text_is(word->value, flag));
 }
 
 void standing_fail(struct standing *standing, const char *fix, const char *fmt, ...)

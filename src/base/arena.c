@@ -49,6 +49,11 @@ char *arena_strdup(struct arena *arena, const char *text)
     return arena_strndup(arena, text, strlen(text));
 }
 
+char *arena_copy(struct arena *arena, const char *text)
+{
+    return text ? arena_strdup(arena, text) : NULL;
+}
+
 char *arena_printf(struct arena *arena, const char *fmt, ...)
 {
     AUTO_MEM char *text = mem_format(fmt);
@@ -76,10 +81,7 @@ void arena_free(struct arena *arena)
 
 bool strings_have(const struct strings *list, const char *text)
 {
-    vec_each (item, list)
-        if (strcmp(*item, text) == 0)
-            return true;
-    return false;
+    return vec_find(item, list, strcmp(*item, text) == 0);
 }
 
 int strings_order(const void *left, const void *right)

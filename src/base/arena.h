@@ -18,6 +18,8 @@ struct arena {
 void *arena_alloc(struct arena *arena, size_t size) NEVER_NULL; /* zeroed */
 char *arena_strdup(struct arena *arena, const char *text) NEVER_NULL;
 char *arena_strndup(struct arena *arena, const char *text, size_t len) NEVER_NULL;
+/* NULL stays NULL. */
+char *arena_copy(struct arena *arena, const char *text);
 char *arena_printf(struct arena *arena, const char *fmt, ...) PRINTF(2, 3) NEVER_NULL;
 void arena_free(struct arena *arena);
 
@@ -56,4 +58,16 @@ void *arena_grow(struct arena *arena, const void *items, size_t len, size_t *cap
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator. */
 #define vec_each(item, vec)                                                                        \
     for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->len; item++)
+
+/* The first `item` for which `test` holds, or NULL. */
+#define vec_find(item, vec, test)                                                                  \
+    __extension__({                                                                                \
+        __typeof__(*(vec)->items) *item##_found = NULL;                                            \
+        vec_each (item, vec)                                                                       \
+            if (test) {                                                                            \
+                item##_found = item;                                                               \
+                break;                                                                             \
+            }                                                                                      \
+        item##_found;                                                                              \
+    })
 /* NOLINTEND(bugprone-macro-parentheses) */

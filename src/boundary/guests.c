@@ -54,10 +54,7 @@ static void choose_usr(struct guest *guest)
 
 static bool grants_below(const struct path_rules *rules, const char *dir)
 {
-    vec_each (rule, rules)
-        if (path_below(rule->base, dir))
-            return true;
-    return false;
+    return vec_find(rule, rules, path_below(rule->base, dir));
 }
 
 /* Installers write to /usr/local, and only what a line asks for itself can be reported. In an image

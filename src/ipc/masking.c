@@ -41,10 +41,7 @@ static void code_outcomes(struct codec *codec, void *value)
 
 bool masking_shapes_plan(const struct mask_rules *masks)
 {
-    vec_each (mask, masks)
-        if (mask->path || mask->extract || mask->jwt)
-            return true;
-    return false;
+    return vec_find(mask, masks, mask->path || mask->extract || mask->jwt);
 }
 
 int masking_job_write(struct masking_job *job, struct err *err)

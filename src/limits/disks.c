@@ -141,8 +141,5 @@ static bool is_breached(const struct disks *disks, struct disk *disk, struct cen
 
 const struct disk *disks_look(struct disks *disks, struct census *census)
 {
-    vec_each (disk, &disks->list)
-        if (is_breached(disks, disk, census))
-            return disk;
-    return NULL;
+    return vec_find(disk, &disks->list, is_breached(disks, disk, census));
 }

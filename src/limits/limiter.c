@@ -406,7 +406,7 @@ int limiter_conclude(struct limiter *limiter, const struct message *exited, int 
     struct breach *breach = &report->used.breach;
     if (!breach->happened)
         return status;
-    breach->disk = breach->disk ? arena_strdup(report->arena, breach->disk) : NULL;
+    breach->disk = arena_copy(report->arena, breach->disk);
     breach->fix = breach_fix(report->arena, places, breach);
     return breach->kind == LIMIT_SECONDS ? LIMITER_EXIT_TIMEOUT : LIMITER_EXIT_KILLED;
 }

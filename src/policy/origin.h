@@ -37,6 +37,12 @@ static inline struct origin origin_built_in(const char *purpose, const char *tex
     return (struct origin){ SCOPE_BUILT_IN, NULL, purpose, text };
 }
 
+/* What an administrator wants asked, only a person answers. `rule` may be NULL. */
+static inline bool origin_lets_learn(const struct origin *rule)
+{
+    return !rule || rule->scope != SCOPE_MANAGED;
+}
+
 enum verdict {
     VERDICT_DENY,
     VERDICT_ASK,

@@ -68,15 +68,9 @@ static const struct question *find_answered(const struct admit *state, const cha
     return NULL;
 }
 
-static const char *keep_text(struct proxy *proxy, const char *text)
-{
-    return text ? arena_strdup(&proxy->arena, text) : NULL;
-}
-
-/* What an administrator wants asked, only a person answers. */
 static bool is_learned(const struct proxy *proxy, const struct origin *rule)
 {
-    return proxy->config.learns && !(rule && rule->scope == SCOPE_MANAGED);
+    return proxy->config.learns && origin_lets_learn(rule);
 }
 
 static int send_question(struct proxy *proxy, const struct question *question,
@@ -102,8 +96,8 @@ static const struct question *open_question(struct proxy *proxy, const struct qu
     state->open = true;
     state->questions[state->count] = (struct question){
         .target = question->target,
-        .subject = keep_text(proxy, question->subject),
-        .lasting = keep_text(proxy, question->lasting),
+        .subject = arena_copy(&proxy->arena, question->subject),
+        .lasting = arena_copy(&proxy->arena, question->lasting),
     };
     return &state->questions[state->count++];
 }

@@ -48,25 +48,20 @@ bool blocked_is_built_in(const struct blocked *blocked)
     return blocked->rule ? !blocked->rule->file : wordings[blocked->cause].is_built_in;
 }
 
-static const char *copy_text(struct arena *arena, const char *text)
-{
-    return text ? arena_strdup(arena, text) : NULL;
-}
-
 struct blocked blocked_copy(struct arena *arena, const struct blocked *blocked)
 {
     struct blocked copy = *blocked;
-    copy.target = copy_text(arena, blocked->target);
-    copy.flaw.name = copy_text(arena, blocked->flaw.name);
-    copy.flaw.remote = copy_text(arena, blocked->flaw.remote);
-    copy.git_line = copy_text(arena, blocked->git_line);
+    copy.target = arena_copy(arena, blocked->target);
+    copy.flaw.name = arena_copy(arena, blocked->flaw.name);
+    copy.flaw.remote = arena_copy(arena, blocked->flaw.remote);
+    copy.git_line = arena_copy(arena, blocked->git_line);
     if (!blocked->rule)
         return copy;
     struct origin *rule = arena_new(arena, struct origin);
     *rule = (struct origin){ .scope = blocked->rule->scope,
-                             .file = copy_text(arena, blocked->rule->file),
-                             .key = copy_text(arena, blocked->rule->key),
-                             .text = copy_text(arena, blocked->rule->text) };
+                             .file = arena_copy(arena, blocked->rule->file),
+                             .key = arena_copy(arena, blocked->rule->key),
+                             .text = arena_copy(arena, blocked->rule->text) };
     copy.rule = rule;
     return copy;
 }

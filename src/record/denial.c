@@ -353,10 +353,8 @@ static bool is_bytecode(const struct denial *denial)
 
 bool denials_need_user(const struct denials *denials)
 {
-    vec_each (denial, &denials->list)
-        if (denial->fix_kind != FIX_USE_TMPDIR && denial->fix_kind != FIX_NOT_NEEDED)
-            return true;
-    return false;
+    return vec_find(denial, &denials->list,
+                    denial->fix_kind != FIX_USE_TMPDIR && denial->fix_kind != FIX_NOT_NEEDED);
 }
 
 struct denial denial_copy(struct arena *arena, const struct denial *denial)

@@ -246,10 +246,7 @@ static void visit_begun(struct reading *reading, time_t before)
 
 static struct sighting *find_sighting(const struct sightings *sightings, const char *id)
 {
-    vec_each (sighting, &sightings->list)
-        if (text_is(sighting->id, id))
-            return sighting;
-    return NULL;
+    return vec_find(sighting, &sightings->list, text_is(sighting->id, id));
 }
 
 static void visit_logged(struct reading *reading, const struct past_run *run)
@@ -337,8 +334,7 @@ static void read_begun(struct reading *reading)
                        (known->denials < run.denials.len || known->is_alive != run.is_alive)))
             vec_push(&now->arena, &now->begun, run);
     }
-    if (now->begun.items)
-        qsort(now->begun.items, now->begun.len, sizeof(struct past_run), latest_first);
+    vec_sort(&now->begun, latest_first);
 }
 
 /* Returns whether to go on. */

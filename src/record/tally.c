@@ -106,8 +106,7 @@ struct causes tally_finish(struct tally *tally)
         if (cause->members ? cause->members >= MEMBERS_MIN : !merged)
             vec_push(tally->arena, &kept, *cause);
     }
-    if (kept.items)
-        qsort(kept.items, kept.len, sizeof *kept.items, most_commands_first);
+    vec_sort(&kept, most_commands_first);
     json_decref(tally->index);
     json_decref(tally->pending);
     return kept;

@@ -202,8 +202,7 @@ static bool add_pair(struct settings *s, struct aws_pair pair)
 
 static const char *member(struct settings *s, const json_t *object, const char *name)
 {
-    const char *text = json_string_value(json_object_get(object, name));
-    return text ? arena_strdup(s->arena, text) : NULL;
+    return arena_copy(s->arena, json_string_value(json_object_get(object, name)));
 }
 
 static void add_aws_pairs(struct settings *s)

@@ -96,10 +96,7 @@ static struct inodes sockets_of(struct arena *arena, int proc, pid_t pid)
 
 static bool is_among(uint64_t inode, const struct inodes *inodes)
 {
-    vec_each (each, inodes)
-        if (*each == inode)
-            return true;
-    return false;
+    return vec_find(each, inodes, *each == inode);
 }
 
 static bool holds(int proc, const char *pid, uint64_t inode)

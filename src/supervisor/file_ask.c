@@ -172,10 +172,7 @@ static bool has_rule(const struct path_rules *rules, const struct path_rule *wan
 static bool denies_more(const struct path_rules *now, const struct path_rules *then,
                         const char *tree)
 {
-    vec_each (rule, now)
-        if (path_rule_reaches_below(rule, tree, false) && !has_rule(then, rule))
-            return true;
-    return false;
+    return vec_find(rule, now, path_rule_reaches_below(rule, tree, false) && !has_rule(then, rule));
 }
 
 /* Returns the tree to open, or NULL. */
@@ -324,7 +321,7 @@ bool file_ask_receive(struct file_ask *ask, struct topic *out)
         refuse(ask, FILE_NO);
         return false;
     }
-    if (ask->request->learns && !(rule && rule->scope == SCOPE_MANAGED)) {
+    if (ask->request->learns && origin_lets_learn(rule)) {
         learn(ask, &arena, path, &wanted);
         return false;
     }

@@ -171,10 +171,7 @@ const char *swap_text(struct arena *arena, const struct swaps *swaps, const char
 
 bool swaps_change_length(const struct swaps *swaps)
 {
-    vec_each (swap, swaps)
-        if (strlen(swap->from) != strlen(swap->to))
-            return true;
-    return false;
+    return vec_find(swap, swaps, strlen(swap->from) != strlen(swap->to));
 }
 
 void swaps_keep_length(struct arena *arena, struct swaps *swaps)

@@ -86,10 +86,7 @@ int errand_send(const struct call *call, int deputy, const struct file_change *c
 
 static bool is_among(const struct strings *trees, const char *path, bool makes_dir)
 {
-    vec_each (tree, trees)
-        if (path_below(path, *tree) || (makes_dir && path_below(*tree, path)))
-            return true;
-    return false;
+    return vec_find(tree, trees, path_below(path, *tree) || (makes_dir && path_below(*tree, path)));
 }
 
 /* Finds on the host's mounts the very directory or file that the broker holds. */

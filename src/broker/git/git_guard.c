@@ -234,10 +234,8 @@ static bool holds_control_files(const struct call *call, const char *path)
     enum git_role role = git_paths_role(call_policy(call), path, true);
     if (role != GIT_UNRELATED && role != GIT_DATA)
         return true;
-    vec_each (rule, judge_git_rules(call, path))
-        if (path_below(rule->base, path) && access(rule->base, F_OK) == 0)
-            return true;
-    return false;
+    return vec_find(rule, judge_git_rules(call, path),
+                    path_below(rule->base, path) && access(rule->base, F_OK) == 0);
 }
 
 static struct git_answer on_dir_mode(const struct call *call, const struct place *place,

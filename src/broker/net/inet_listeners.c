@@ -87,10 +87,7 @@ static bool is_this_machine(struct broker *broker, const struct address *address
 {
     if (!broker->inet_listeners)
         broker->inet_listeners = read_machine_addresses(&broker->arena);
-    vec_each (listed, broker->inet_listeners)
-        if (address_equal(listed, address))
-            return true;
-    return false;
+    return vec_find(listed, broker->inet_listeners, address_equal(listed, address));
 }
 
 bool inet_listeners_has(const struct call *call, const struct address *address, uint16_t port)

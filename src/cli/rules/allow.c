@@ -89,7 +89,7 @@ static struct edit edit_for(const struct job *job, const char *value)
     if (job->kind->form == FORM_VARIABLE) {
         AUTO_JSON json_t *object = json_pack("{ss ss}", "name", value, "mode", "deny");
         AUTO_MEM char *json = json_dumps(object, 0);
-        edit.json = json ? arena_strdup(job->arena, json) : NULL;
+        edit.json = arena_copy(job->arena, json);
     }
     if (edit.key == KEY_ALLOW_WRITE)
         edit.check = change_check_roots;
@@ -260,10 +260,8 @@ static void add_found(struct arena *arena, struct found *found, const struct ent
 {
     while (entry->second)
         entry--;
-    vec_each (known, found)
-        if (*known == entry)
-            return;
-    vec_push(arena, found, entry);
+    if (!vec_find(known, found, *known == entry))
+        vec_push(arena, found, entry);
 }
 
 static int find_entries(const struct job *job, const char *value, unsigned scopes,

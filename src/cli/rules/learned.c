@@ -5,6 +5,7 @@
 #include "cli/rules/access.h"
 #include "policy/files.h"
 #include "record/history.h"
+#include "record/secrets.h"
 
 enum {
     SIBLINGS_MIN = 3, /* this many grants in one directory are seldom the last */
@@ -42,10 +43,8 @@ static bool is_open(const struct settings *settings, const char *operation, cons
 
 static bool has_rule(const struct settings *settings, const char *rule)
 {
-    vec_each (entry, &settings->entries)
-        if (entry->key == KEY_ALLOW && !entry->drop && text_is(entry->origin.text, rule))
-            return true;
-    return false;
+    return vec_find(entry, &settings->entries,
+                    entry->key == KEY_ALLOW && !entry->drop && text_is(entry->origin.text, rule));
 }
 
 /* The words in which a denial would advise against this grant, or NULL. */
@@ -80,7 +79,7 @@ static void take_grant(struct reading *reading, const char *grant, const char *l
     if (!value)
         return;
     line = arena_strdup(arena, line);
-    if (strstr(value, "[redacted]") || text_ends(value, "..."))
+    if (strstr(value, SECRET_MARK) || text_ends(value, "..."))
         note(reading, arena_printf(arena, "The log does not have the whole of: %s", grant));
     else if (text_is(kind, "write"))
         take_path(reading, (struct lesson){ KEY_ALLOW_WRITE, value, line });
@@ -138,8 +137,7 @@ static int in_order(const void *left, const void *right)
 static void tidy(struct lessons *lessons)
 {
     size_t kept = 0;
-    if (lessons->list.items)
-        qsort(lessons->list.items, lessons->list.len, sizeof(struct lesson), in_order);
+    vec_sort(&lessons->list, in_order);
     vec_each (lesson, &lessons->list)
         if (kept == 0 || lesson->key != KEY_ALLOW_WRITE ||
             !path_below(lesson->value, lessons->list.items[kept - 1].value))

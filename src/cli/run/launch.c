@@ -42,9 +42,7 @@ static int open_report(const struct settings *settings, const char *name, struct
     /* A command that is running could make one now. Only the kernel can follow /dev/fd/N. */
     struct open_how how = { O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666,
                             RESOLVE_NO_SYMLINKS };
-    bool via_proc = false;
-    vec_each (link, &links)
-        via_proc |= path_below(*link, "/proc") != NULL;
+    bool via_proc = vec_find(link, &links, path_below(*link, "/proc"));
     int fd = via_proc ? open(name, (int)how.flags, how.mode)
                       : (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
     return fd < 0 ? err_sys(err, "--report %s", name) : fd;

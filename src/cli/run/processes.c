@@ -37,18 +37,7 @@ static const char *command_of(struct arena *arena, int proc, pid_t pid)
 
 static bool has_process(const struct inventory *inventory, pid_t pid)
 {
-    vec_each (process, &inventory->processes)
-        if (process->pid == pid)
-            return true;
-    return false;
-}
-
-static void add_port(struct arena *arena, struct inventory *inventory, uint16_t port)
-{
-    vec_each (known, &inventory->ports)
-        if (*known == port)
-            return;
-    vec_push(arena, &inventory->ports, port);
+    return vec_find(process, &inventory->processes, process->pid == pid);
 }
 
 static void carry_on(void *context)
@@ -75,7 +64,8 @@ void inventory_add(struct arena *arena, struct inventory *inventory, int proc, p
     }
     struct ports ports = caller_listeners(arena, proc, &found);
     vec_each (port, &ports)
-        add_port(arena, inventory, *port);
+        if (!vec_find(known, &inventory->ports, *known == *port))
+            vec_push(arena, &inventory->ports, *port);
 }
 
 static bool is_go_between(pid_t pid)

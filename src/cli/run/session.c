@@ -38,10 +38,7 @@ struct rows VEC(struct row);
 
 static struct row *find_row(const struct rows *rows, const char *id)
 {
-    vec_each (row, rows)
-        if (text_is(row->id, id))
-            return row;
-    return NULL;
+    return vec_find(row, rows, text_is(row->id, id));
 }
 
 static void add_processes(struct arena *arena, struct inventory *inventory, int proc,

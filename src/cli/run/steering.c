@@ -60,10 +60,8 @@ static bool has_read(const struct settings *settings, const char *file)
 /* An editor or a checkout takes a file away for a while, and its rules are not meant to lapse. */
 static bool has_lost_a_file(const struct settings *before, const struct settings *now)
 {
-    vec_each (entry, &before->entries)
-        if (!entry_loosens(entry) && !has_read(now, entry->origin.file))
-            return true;
-    return false;
+    return vec_find(entry, &before->entries,
+                    !entry_loosens(entry) && !has_read(now, entry->origin.file));
 }
 
 void steering_look(struct steering *steering, bool sure)

@@ -41,10 +41,7 @@ const struct policy *watch_latest(void *context, bool sure)
 
 static bool has_port(const struct ports *ports, uint16_t port)
 {
-    vec_each (each, ports)
-        if (*each == port)
-            return true;
-    return false;
+    return vec_find(each, ports, *each == port);
 }
 
 /* The supervisor must neither wait for a reader nor die of SIGPIPE. */

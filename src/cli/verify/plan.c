@@ -189,10 +189,7 @@ static void plan_masked_file(struct plan *plan, const struct mask_rule *mask)
 
 static bool is_masked(const struct plan *plan, const struct entry *entry)
 {
-    vec_each (mask, &plan->stated.credentials.masks)
-        if (mask->origin.text == entry->origin.text)
-            return true;
-    return false;
+    return vec_find(mask, &plan->stated.credentials.masks, mask->origin.text == entry->origin.text);
 }
 
 static bool is_tried(const struct plan *plan, const struct entry *entry)

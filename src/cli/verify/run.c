@@ -120,10 +120,8 @@ static void tidy(struct arena *arena, const struct trial *trial)
 
 static bool is_reported(const struct report *report, const char *target)
 {
-    vec_each (denial, &report->denials.list)
-        if (strncmp(denial->target, target, strcspn(target, "/")) == 0)
-            return true;
-    return false;
+    return vec_find(denial, &report->denials.list,
+                    strncmp(denial->target, target, strcspn(target, "/")) == 0);
 }
 
 static const char *judge(const struct report *report, const struct trial *trial, const char *answer,

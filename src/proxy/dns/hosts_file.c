@@ -40,16 +40,11 @@ static bool is_at(const struct hosts_file *file, const struct host *host,
 {
     if (host->is_address)
         return address_equal(&host->address, address);
-    vec_each (line, file)
-        if (address_equal(&line->address, address) && text_is(line->name, host->text))
-            return true;
-    return false;
+    return vec_find(line, file,
+                    address_equal(&line->address, address) && text_is(line->name, host->text));
 }
 
 bool hosts_file_joins(const struct hosts_file *file, const struct host *a, const struct host *b)
 {
-    vec_each (line, file)
-        if (text_is(line->name, b->text) && is_at(file, a, &line->address))
-            return true;
-    return false;
+    return vec_find(line, file, text_is(line->name, b->text) && is_at(file, a, &line->address));
 }
