@@ -88,10 +88,11 @@ static void describe_one(struct journal *journal, const struct file_change *chan
     case SET_MODE:
     case SET_OWNER:
     case SET_TIMES:
-    case SET_XATTR:
-    case REMOVE_XATTR:
     case SET_FLAGS:
         return journal_touch(journal, &at);
+    case SET_XATTR:
+    case REMOVE_XATTR:
+        return journal_touch_extras(journal, &at);
     case MAKE_NAMELESS:
     case MAKE_LINK:
     case MOVE_NAME:

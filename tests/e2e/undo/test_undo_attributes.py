@@ -52,6 +52,13 @@ def test_what_is_made_again_has_its_attributes_and_its_mode(labelled, line):
     goes_back_and_forth(labelled, line)
 
 
+@pytest.mark.parametrize("change", ["setxattr('dir', 'user.origin', b'new')",
+                                    "removexattr('dir/notes', 'user.origin')",
+                                    f"removexattr('fixed', '{ACCESS}')"])
+def test_a_change_to_attributes_is_taken_back(labelled, change):
+    goes_back_and_forth(labelled, f'python3 -BSc "import os; os.{change}"')
+
+
 def test_what_is_made_again_inherits_no_acl(w):
     w.write("shared/private/notes", "old")
     w.write("shared/notes", "old")
