@@ -16,7 +16,8 @@
 #include <unistd.h>
 
 enum {
-    ATTEMPTS_MAX = 256
+    ATTEMPTS_MAX = 256,
+    TURNS = 8, /* for how many calls one sign of several callers counts */
 };
 
 static int handle(struct call *call, const struct seccomp_notif *request)
@@ -55,6 +56,25 @@ static bool has_no_callers(int listener)
     return poll(&watched, 1, 0) > 0 && watched.revents & POLLHUP;
 }
 
+/* Whether the broker and a caller wake each other on one processor. Older kernels only lose speed.
+ */
+static void share_processor(const struct broker *broker, bool shares)
+{
+    ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS,
+          shares * SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+}
+
+/* Answering each on the broker's processor would gather a program's threads there. */
+static bool callers_take_turns(struct broker *broker, pid_t tid)
+{
+    if (tid < broker->last_caller) /* one process after another would have rising numbers */
+        broker->turns_left = TURNS;
+    else if (broker->turns_left > 0)
+        broker->turns_left--;
+    broker->last_caller = tid;
+    return broker->turns_left > 0;
+}
+
 static void *serve(void *argument)
 {
     struct broker *broker = argument;
@@ -62,8 +82,7 @@ static void *serve(void *argument)
     if (fchdir(broker->own_fds) < 0)
         call_give_up("enter /proc/self/fd");
     umask(broker->umask);
-    /* Keeps caller and broker on one CPU. Older kernels only lose speed. */
-    ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+    share_processor(broker, true);
 
     for (;;) {
         struct seccomp_notif request = { 0 };
@@ -74,9 +93,14 @@ static void *serve(void *argument)
                 return NULL; /* init is quicker to exit with one thread */
             continue;
         }
+        bool apart = callers_take_turns(broker, (pid_t)request.pid);
+        if (apart)
+            share_processor(broker, false);
         pthread_mutex_lock(&broker->busy);
         serve_call(broker, &request);
         pthread_mutex_unlock(&broker->busy);
+        if (apart)
+            share_processor(broker, true);
     }
 }
 

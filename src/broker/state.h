@@ -38,6 +38,8 @@ struct broker {
     struct inode streams[3]; /* those that the caller opened for writing */
     mode_t umask;
     atomic_int waiters;
+    pid_t last_caller;
+    int turns_left;
 
     struct last_stand_in {
         struct inode copy, real;
