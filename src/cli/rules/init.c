@@ -41,12 +41,14 @@ static void propose_denies(struct arena *arena, struct plan *plan, enum key key,
                            struct strings names)
 {
     bool file = key == KEY_CREDENTIAL_FILES;
+    /* Every project can reach a store. */
+    unsigned scopes = file ? SCOPE_BIT(SCOPE_USER) | SCOPE_BIT(SCOPE_BARE) : 0;
     vec_each (name, &names) {
         /* Claude Code does not take the bare string. These names need no escaping. */
         const char *json = arena_printf(arena, "{\"%s\": \"%s\", \"mode\": \"deny\"}",
                                         file ? "path" : "name", *name);
         vec_push(arena, &plan->proposals,
-                 { .edit = { .key = key, .item = *name, .json = json },
+                 { .edit = { .key = key, .item = *name, .json = json, .scopes = scopes },
                    .label = file ? "deny read" : "deny env",
                    .reason = file ? "holds credentials" : "named like a secret" });
     }
@@ -194,7 +196,7 @@ static int save(const struct settings *settings, const struct options *options, 
     AUTO_JSON json_t *told = json_array();
     vec_each (proposal, &plan->proposals) {
         struct edit_result result;
-        proposal->edit.scopes = scopes;
+        proposal->edit.scopes = scopes ? scopes : proposal->edit.scopes;
         if (settings_edit(arena, &request, &proposal->edit, &result, err) == 0) {
             proposal->saved_in = result.file;
             change_tell(settings, &silent, "", &proposal->edit, &result, told);
