@@ -161,6 +161,16 @@ static const char *and_also(struct arena *arena, const struct places *places, co
     return arena_printf(arena, "%s %s", command, text_after(other, DENIAL_ALLOW_WRITE));
 }
 
+/* The bare repository whose objects or refs hold `path`, or NULL. */
+static const char *pushed_to(struct arena *arena, const char *path)
+{
+    for (; path[1]; path = path_parent(arena, path))
+        if (text_among(path_leaf(path), "objects refs") &&
+            access(path_join(arena, path_parent(arena, path), "HEAD"), F_OK) == 0)
+            return path_parent(arena, path);
+    return NULL;
+}
+
 static void advise_on_grant(struct arena *arena, const struct places *places, const char *grant,
                             struct denial *denial)
 {
@@ -176,11 +186,26 @@ static void advise_on_grant(struct arena *arena, const struct places *places, co
         denial_set_fix(denial, FIX_USE_TMPDIR, USE_TMPDIR);
         return;
     }
+    /* All that a push writes, and not the hooks. */
+    const char *bare = pushed_to(arena, grant);
+    if (bare) {
+        static const char *const parts[] = { "objects", "refs", "HEAD.lock", "packed-refs.lock" };
+        denial->fix = "cordon allow write";
+        for (size_t i = 0; i < COUNT(parts); i++)
+            denial->fix = and_also(arena, places, denial->fix, path_join(arena, bare, parts[i]));
+        return;
+    }
     /* The lock is about to take the place of its file. */
     if (text_ends(name, ".lock") && denial_is_shared(places, dir)) {
         grant = arena_strndup(arena, grant, strlen(grant) - strlen(".lock"));
         denial->fix = and_also(arena, places, denial->fix, grant);
     }
+    /* SQLite keeps these beside a database. */
+    static const char *const companions[] = { "journal", "wal", "shm" };
+    if (text_ends_with_any(name, strlen(name), ".db .sqlite .sqlite3"))
+        for (size_t i = 0; i < COUNT(companions); i++)
+            denial->fix = and_also(arena, places, denial->fix,
+                                   arena_printf(arena, "%s-%s", grant, companions[i]));
     if (!denial_is_shared(places, grant) && host_runs(arena, places->home, grant))
         denial_set_fix(
             denial, FIX_ADVICE_OR_COMMAND,
@@ -244,7 +269,7 @@ static bool looks_random(const char *name)
 static bool is_a_draft(const char *path)
 {
     const char *name = path_leaf(path);
-    return (text_ends_with_any(name, strlen(name), ".lock .tmp .part ~") ||
+    return (text_ends_with_any(name, strlen(name), ".lock .tmp .part .swp .swx ~") ||
             (looks_random(name) && strpbrk(name, "0123456789"))) &&
            access(path, F_OK) < 0;
 }

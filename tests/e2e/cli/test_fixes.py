@@ -34,11 +34,14 @@ def check_fix(w, line, neighbour, *flags):
     ("mktemp /srv/d/" + "X" * 40, "touch /srv/new"),
     ("cd /srv/d && touch old.lock && mv old.lock old", "touch /srv/new"),
     ("touch /srv/d/{a,b,c} && touch /srv/d/e", "touch /srv/new"),
+    ("python3 -c 'import sqlite3; sqlite3.connect(\"/srv/d/a.db\").executescript("
+     "\"pragma journal_mode=wal; create table t(a)\")'", "touch /srv/d/new"),
+    ("touch /srv/d/.old.swp && echo x > /srv/d/old && rm /srv/d/.old.swp", "touch /srv/new"),
     ("touch '/srv/*'", "touch /srv/a"),
     (r"touch $'/srv/it\'s $(a) \\b\n\e[0m'", "touch /srv/a"),
     ("touch '/srv/é[1] '", "touch '/srv/é1 '"),
     (r"touch $'/srv/d/caf\xe9'", "touch /srv/a"),
-], ids=range(19))
+], ids=range(21))
 def test_fix_for_a_write(w, line, neighbour):
     w.write("/srv/d/old")
     w.path("/srv/d/link").symlink_to(w.write("/srv/target"))
@@ -96,6 +99,13 @@ def test_denial_that_no_narrow_grant_lifts_offers_no_command(w, line):
 def test_fix_for_another_repository_is_that_repository(w, line):
     w.host("git init -q ~/lib && git -C ~/lib commit -q --allow-empty -m first")
     check_fix(w, line, "touch ~/lib/.git/hooks/pre-commit")
+
+
+def test_fix_for_a_push_to_a_bare_repository_leaves_out_its_hooks(w):
+    w.git_init()
+    w.host("git init -q --bare ~/r.git")
+    check_fix(w, "git push -q ~/r.git main main:b && git push -qd ~/r.git b",
+              "touch ~/r.git/hooks/update")
 
 
 @pytest.mark.parametrize("path", ["~/.bashrc", "~/.local/bin/git"])
