@@ -90,14 +90,33 @@ static const char *verb_of(const struct call *call, pid_t pid)
     return git_verb(&argv);
 }
 
-/* The outermost of an unbroken line of gits that ends in the caller. Its `process` is 0 if the
- * caller is none. */
-static struct process_status find_root(const struct call *call)
+static bool is_worktree_call(const struct call *call, pid_t pid, const char *action)
 {
-    struct process_status root = { .parent = call->tid }, above;
+    struct strings argv = arguments_of(call, pid);
+    vec_each (word, &argv)
+        if (word > argv.items && text_is(word[-1], "worktree") && text_is(*word, action))
+            return true;
+    return false;
+}
+
+/* `git worktree add` clears up a failed checkout, but if its directory is refused it would leave
+ * its new branch behind, and then not run again. `child` is 0 if the git itself is the caller. */
+static bool is_self_reliant(const struct call *call, pid_t git, pid_t child)
+{
+    return text_among(verb_of(call, git), SELF_RELIANT) &&
+           !(is_worktree_call(call, git, "add") &&
+             (!child || text_is(verb_of(call, child), "branch")));
+}
+
+/* The outermost of an unbroken line of gits that ends in `last`. Its `process` is 0 if that is
+ * none. */
+static struct process_status find_root(const struct call *call, pid_t last, bool of_any_kind)
+{
+    struct process_status root = { .parent = last }, above;
     for (int i = 0; i < NESTING_MAX; i++) {
         if (process_status(call->broker->config.proc, root.parent, &above) < 0 ||
-            !text_is(above.name, "git") || text_among(verb_of(call, above.process), SELF_RELIANT))
+            !text_is(above.name, "git") ||
+            (!of_any_kind && is_self_reliant(call, above.process, root.process)))
             break;
         root = above;
     }
@@ -135,7 +154,7 @@ static struct operation *find_operation(const struct call *call, bool may_begin)
             return each;
     if (!first && !may_begin)
         return NULL;
-    struct process_status root = find_root(call);
+    struct process_status root = find_root(call, call->tid, false);
     for (struct operation *each = first; each; each = each->next)
         if (each->root == root.process) {
             each->last_member = call->tid;
@@ -165,7 +184,9 @@ static bool is_gits_first(const struct call *call, const struct file_change *cha
 /* NULL if it is too long to show, or gone. */
 static const char *show(const struct call *call, const struct operation *operation)
 {
-    struct strings argv = arguments_of(call, operation->root);
+    /* Nobody should paste the `git reset --hard` that `git worktree add` starts. */
+    struct process_status typed = find_root(call, operation->root, true);
+    struct strings argv = arguments_of(call, typed.process ? typed.process : operation->root);
     AUTO_BUF struct buf line = { 0 };
     buf_puts(&line, "git");
     for (size_t i = 1; i < argv.len; i++) {
@@ -320,11 +341,7 @@ static bool stops_worktree_removal(const struct call *call, const struct file_ch
                                    const struct process_status *git, perform_fn *perform)
 {
     const char *path = change->at->path.data;
-    struct strings argv = arguments_of(call, git->process);
-    bool removes = false;
-    vec_each (word, &argv)
-        removes |= word > argv.items && text_is(word[-1], "worktree") && text_is(*word, "remove");
-    if (!removes || change->kind != REMOVE_NAME ||
+    if (change->kind != REMOVE_NAME || !is_worktree_call(call, git->process, "remove") ||
         git_paths_role(call_policy(call), path, false) > GIT_DOT)
         return false;
     while (path[1] && git_pointer_checkout(NULL, path, strlen(path)) != CHECKOUT_LINKED)

@@ -204,6 +204,17 @@ def test_a_worktree_is_removed_whole_or_not_at_all(repo, tree):
     assert not repo.exists(tree) and len(repo.host("git worktree list").splitlines()) == 1
 
 
+@taken_back
+def test_a_worktree_that_is_refused_can_be_added_after_one_fix(repo):
+    line = "git worktree add -b new ../beside up"
+    fix = check_taken_back(repo, line).denials[0]["fix"]
+    repo.host(fix, env={"PATH": f"{CORDON.parent}:/usr/bin:/bin"})
+    repo.ok(line)
+    repo.sandbox(filesystem={"denyWrite": ["~/proj/t/web/f"]})
+    repo.refused("git worktree add -b other t up", by="git worktree add -b other t up was taken")
+    assert not repo.exists("t") and not repo.exists(".git/worktrees/t")
+
+
 def test_a_granted_worktree_can_be_removed_but_the_project_is_not_emptied(repo):
     repo.host("git worktree add -q /srv/a up")
     repo.sandbox(filesystem={"allowWrite": ["/srv/a"]})
