@@ -1,6 +1,7 @@
 """`cordon undo`: what it restores, and the work that it must not lose."""
 import json
 import os
+import select
 import shlex
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 from terminal import Terminal
 from test_agent import tool_call
 from undoing import STORE, changes, marked, own_disk, tree, undo
-from world import CORDON, until_gone, wait_until
+from world import CORDON, family, until_gone, wait_until
 
 pytestmark = pytest.mark.needs("undo")
 
@@ -230,6 +231,17 @@ def init_of(process):
         return int(file.read().split()[0])
 
 
+def stop_with_init_alone(process):
+    """A helper that has just been forked would stand for the supervisor a moment longer."""
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    for helper in set(family(process.pid)[1:]) - set(family(init_of(process))):
+        handle = os.pidfd_open(helper)
+        signal.pidfd_send_signal(handle, signal.SIGKILL)
+        select.select([handle], [], [])
+        os.close(handle)
+
+
 @pytest.mark.parametrize("victims", ["supervisor", "init", "both"])
 def test_a_killed_run_is_undone(repo, victims):
     before = tree(repo)
@@ -237,8 +249,8 @@ def test_a_killed_run_is_undone(repo, victims):
                      stdin=subprocess.PIPE)
     run.stdout.readline()
     init = init_of(run)
-    if victims == "both":
-        run.send_signal(signal.SIGSTOP)
+    if victims != "init":
+        stop_with_init_alone(run)
     if victims != "supervisor":
         os.kill(init, signal.SIGKILL)
     if victims != "init":
