@@ -56,7 +56,7 @@ enum message_type {
     /* broker -> supervisor, and back */
     MSG_ASK_FILE,    /* access and wanted */
     MSG_FILE_ANSWER, /* granted and opened; fds: a channel to the deputy, if a tree is opened */
-    /* broker -> deputy, which answers with MSG_CALL_DONE */
+    /* broker -> deputy, which answers with MSG_CALL_DONE, and MSG_GO once it holds nothing */
     MSG_CHANGE, /* errand and places; see broker/ask/errands.c */
 
     /* a stand-in -> the process for a split line's host parts. MSG_SIGNAL and MSG_EXITED follow */

@@ -72,10 +72,13 @@ int errand_send(const struct call *call, int deputy, const struct file_change *c
     };
     order.errand.at = add_place(&order, at, is_pinned);
     order.errand.from = from ? add_place(&order, from, change->kind == MAKE_LINK) : HOLD_NOTHING;
-    struct message done;
+    struct message done, released;
     struct message_space space;
-    if (message_send(deputy, &order) < 0 ||
-        message_expect(deputy, MSG_CALL_DONE, &done, &space) <= 0)
+    if (message_send(deputy, &order) < 0)
+        return -EIO;
+    int heard = message_expect(deputy, MSG_CALL_DONE, &done, &space);
+    message_expect(deputy, MSG_GO, &released, &space);
+    if (heard <= 0)
         return -EIO;
     if (done.call.error)
         return -(int)done.call.error;
@@ -159,5 +162,8 @@ bool errand_serve(int broker, const struct strings *trees,
     AUTO_FD int opened = is_fd && result >= 0 ? result : -1;
     struct message done = { MSG_CALL_DONE, .call.error = result < 0 ? (uint64_t)-result : 0,
                             .fds = { opened }, .fd_count = opened >= 0 };
-    return message_send(broker, &done) == 0;
+    bool is_sent = message_send(broker, &done) == 0;
+    /* A program cannot be executed while it is open for writing here, so the broker waits. */
+    fd_drop(&opened);
+    return is_sent && message_send(broker, &(struct message){ .type = MSG_GO }) == 0;
 }

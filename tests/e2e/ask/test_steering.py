@@ -133,6 +133,11 @@ def test_a_learning_run_reads_and_runs_what_it_makes(w, broker):
                 "--learn") == "a\nb\n"
 
 
+def test_a_program_written_in_an_opened_tree_is_not_busy_when_it_is_run(w, broker):
+    w.ok("set -e; mkdir ~/out; for i in {1..100}; do cp /bin/true ~/out/$i; ~/out/$i; done",
+         "--learn")
+
+
 def test_a_late_grant_that_landlock_cannot_make_readable_is_named(w, broker):
     w.write("~/old/keep")
     shell = Shell(w, "--isolation", "no-namespaces")
