@@ -242,12 +242,13 @@ def scale(bench: Bench) -> None:
         "denials": lambda n: bench.cordon(f"touch ~/{{1..{500 * n}}}; true"),
         "files": lambda n: bench.cordon(files(n)),
         "depth": lambda n: bench.cordon(nested(n)),
+        "depth, floor": lambda n: bench.floor("confined-broker", nested(n)),
         "depth, bare": lambda n: ["bash", "-c", nested(n)],
         "files, bare": lambda n: ["bash", "-c", files(n)]}
     for name, make in pairs.items():
         bench.compare(f"ten times the {name}", 9,
                       {"once": (make(1), "empty"), "ten times": (make(10), "empty")},
-                      None if "bare" in name else 11)
+                      None if "," in name else 11)
 
 
 def with_and_without_journal(bench: Bench, line: str, place: str) -> dict[str, tuple[Argv, str]]:

@@ -5,6 +5,9 @@
 #include "base/kernel.h"
 #include "base/thread.h"
 #include "broker/resolve.h"
+#include "enter/landlock.h"
+#include "enter/privileges.h"
+#include "machine/features.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -115,6 +118,16 @@ int floor_passing_broker(char **argv)
 int floor_least_broker(char **argv)
 {
     return floor_broker(argv, perform);
+}
+
+int floor_confined_broker(char **argv)
+{
+    const char *here = ".";
+    struct plan plan = { .landlock_abi = landlock_abi(), .roots = { .items = &here, .len = 1 } };
+    if (privileges_limit(&(struct err){ 0 }) < 0 ||
+        landlock_confine_broker(&plan, &(struct err){ 0 }) < 0)
+        return 1;
+    return floor_least_broker(argv);
 }
 
 int floor_empty_reader(char **argv)

@@ -11,6 +11,8 @@ int floor_empty_broker(char **argv);
 int floor_passing_broker(char **argv);
 /* That, and then it makes the calls that unpack and delete a tree, without judging them. */
 int floor_least_broker(char **argv);
+/* The least broker and its program under the Landlock rules of cordon's broker. */
+int floor_confined_broker(char **argv);
 /* The empty broker, with every open trapped, as for a deny in the project without namespaces. */
 int floor_empty_reader(char **argv);
 

@@ -18,6 +18,7 @@ static const struct {
     { "empty-broker", floor_empty_broker },
     { "passing-broker", floor_passing_broker },
     { "least-broker", floor_least_broker },
+    { "confined-broker", floor_confined_broker },
     { "empty-reader", floor_empty_reader },
     { "empty-namespaces", floor_empty_namespaces },
     { "guards", floor_guards },
