@@ -14,8 +14,6 @@
 #include "edit/edit.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <unistd.h>
 
 #define ENABLED "sandbox.enabled"
@@ -171,24 +169,14 @@ static int restore_sandbox(struct job *e, struct err *err)
                : 0;
 }
 
-static int write_pointer(const struct job *e, const char *shell, struct err *err)
-{
-    const char *path =
-        path_join(e->arena, e->install->settings->policy.places.home, INSTALL_POINTER);
-    const char *parent = path_parent(e->arena, path);
-    if (dir_create(parent, 0700, err) < 0)
-        return err_result(err);
-    AUTO_FD int dir = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int result = dir < 0 ? -errno : file_replace(dir, path_leaf(path), 0600, shell, strlen(shell));
-    return result < 0 ? err_set(err, -result, "write %s: %s", path, strerror(-result)) : 0;
-}
-
 static int set_shell(struct job *e, struct err *err)
 {
     const struct install *install = e->install;
     const char *shell = path_join(e->arena, install->cordon, "../cordon-shell");
     bool has_pointer = install->agent->id == AGENT_OPENCODE && install->scope != SCOPE_MANAGED;
-    if (has_pointer && write_pointer(e, shell, err) < 0)
+    const char *pointer =
+        path_join(e->arena, install->settings->policy.places.home, INSTALL_POINTER);
+    if (has_pointer && file_store(pointer, shell, strlen(shell), err) < 0)
         return err_result(err);
     if (has_pointer && install->scope == SCOPE_PROJECT)
         shell = INSTALL_SHARED_SHELL;

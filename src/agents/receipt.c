@@ -1,12 +1,10 @@
 #include "agents/receipt.h"
 
 #include "base/fd.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "record/json.h"
 #include "settings/document.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -45,7 +43,6 @@ void receipt_read(struct arena *arena, const char *state_dir, const char *file, 
 int receipt_write(struct arena *arena, const char *state_dir, const char *file,
                   const struct receipt *receipt, struct err *err)
 {
-    const char *path = path_of(arena, state_dir, file), *parent = path_parent(arena, path);
     AUTO_JSON json_t *head =
         json_pack(HEAD, "version", RECEIPT_VERSION, "made_file", receipt->made_file, "made_dirs",
                   (int)receipt->made_dirs, "installed", (json_int_t)receipt->installed, "size",
@@ -53,11 +50,7 @@ int receipt_write(struct arena *arena, const char *state_dir, const char *file,
     AUTO_BUF struct buf bytes = { 0 };
     json_line(&bytes, head);
     buf_add(&bytes, buf_str(&receipt->before), receipt->before.len);
-    if (dir_create(parent, 0700, err) < 0)
-        return err_result(err);
-    AUTO_FD int dir = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int result = dir < 0 ? -errno : file_replace(dir, path_leaf(path), 0600, bytes.data, bytes.len);
-    return result < 0 ? err_set(err, -result, "write %s: %s", path, strerror(-result)) : 0;
+    return file_store(path_of(arena, state_dir, file), bytes.data, bytes.len, err);
 }
 
 void receipt_remove(struct arena *arena, const char *state_dir, const char *file)

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <linux/openat2.h>
 #include <poll.h>
 #include <stdio.h>
@@ -212,6 +213,17 @@ int dir_create(const char *path, mode_t mode, struct err *err)
     if (mkdir(path, mode) < 0 && errno != EEXIST)
         return err_sys(err, "create %s", path);
     return 0;
+}
+
+int file_store(const char *path, const void *bytes, size_t len, struct err *err)
+{
+    AUTO_MEM char *copy = mem_strdup(path);
+    const char *parent = dirname(copy), *name = strrchr(path, '/') + 1;
+    if (dir_create(parent, 0700, err) < 0)
+        return err_result(err);
+    AUTO_FD int dir = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int result = dir < 0 ? -errno : file_replace(dir, name, 0600, bytes, len);
+    return result < 0 ? err_set(err, -result, "write %s: %s", path, strerror(-result)) : 0;
 }
 
 void fd_leave_caller(void)

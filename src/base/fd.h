@@ -82,3 +82,5 @@ void umask_restore(void);
 
 /* Creates `path` and its missing parents. */
 int dir_create(const char *path, mode_t mode, struct err *err);
+/* Replaces the file at an absolute `path`. It and the directories that it lacks are private. */
+int file_store(const char *path, const void *bytes, size_t len, struct err *err);

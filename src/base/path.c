@@ -238,6 +238,12 @@ bool path_is_in_doubt(int error)
            error != ENAMETOOLONG;
 }
 
+bool path_exists_now(void *arena, const char *path, size_t len)
+{
+    struct stat st;
+    return lstat(len ? arena_strndup(arena, path, len) : "/", &st) == 0;
+}
+
 bool path_may_exist(const char *path, struct stat *st)
 {
     *st = (struct stat){ 0 };

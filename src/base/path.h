@@ -1,4 +1,4 @@
-/* path: absolute paths as text. Only resolving, listing and the two lookups touch the disk.
+/* path: absolute paths as text. Only resolving, listing and the lookups touch the disk.
  *
  * A normal path starts with '/' and has no empty, "." or ".." component and no final slash.
  * A canonical path is a normal one that passes through no symlink. */
@@ -51,6 +51,8 @@ const char *path_nearest_dir(struct arena *arena, const char *path);
 bool path_is_in_doubt(int error);
 /* lstat for a guard: what is in doubt counts as being there, with a mode of 0. */
 bool path_may_exist(const char *path, struct stat *st);
+/* Whether lstat finds the first `len` bytes of `path`. For write_query.existed. */
+bool path_exists_now(void *arena, const char *path, size_t len);
 
 /* The canonical path where `path` (from the canonical `dir`) lands. It need not exist: dangling
  * links are followed, and what is missing or looping is kept as written. If `links` is not NULL,

@@ -84,11 +84,6 @@ static int enter(struct place *place, int dir)
     return 0;
 }
 
-static int open_plain_dir(int dir, const char *path)
-{
-    return fd_open_resolve(dir, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-}
-
 /* Goes to what one of the broker's descriptors refers to, and takes the descriptor. */
 static int jump(struct walk *walk, int fd)
 {
@@ -225,7 +220,7 @@ static int step(struct walk *walk)
     if (*next && result < 0)
         return result;
     if (*next)
-        return enter(place, open_plain_dir(place->dir, name));
+        return enter(place, dir_pin(place->dir, name));
     place->name = name;
     place->typed = len ? typed : "/";
     place->dots = text_is(name, ".") || text_is(name, "..");
@@ -251,7 +246,7 @@ static int stride(struct walk *walk)
     if (leaf == walk->rest)
         return 0;
     const char *dirs = arena_strndup(walk->call->arena, walk->rest, (size_t)(leaf - walk->rest));
-    int dir = open_plain_dir(place->dir, dirs);
+    int dir = dir_pin(place->dir, dirs);
     if (dir == -ELOOP || dir == -ENAMETOOLONG) {
         walk->stepping = true;
         return 0;
@@ -269,7 +264,7 @@ static int advance(struct walk *walk)
         buf_truncate(&place->path, 0);
         buf_puts(&place->path, walk->root_path);
         walk->rest += strspn(walk->rest, "/");
-        result = enter(place, open_plain_dir(walk->root, "."));
+        result = enter(place, dir_pin(walk->root, "."));
     }
     if (result < 0)
         return result;

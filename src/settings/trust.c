@@ -116,17 +116,11 @@ static struct record record_read(const struct settings *s, bool asks_claude)
 
 static int record_write(const struct settings *s, const char *by, json_t *files, struct err *err)
 {
-    const char *path = record_path(s), *parent = path_parent(s->arena, path);
-    if (dir_create(parent, 0700, err) < 0)
-        return err_result(err);
     AUTO_JSON json_t *record = json_pack("{si so ss sO}", "version", RECORD_VERSION, "path",
                                          json_text(trust_subject(s)), "by", by, "files", files);
     AUTO_BUF struct buf content = { 0 };
     json_line(&content, record);
-    AUTO_FD int dir = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    int result =
-        dir < 0 ? -errno : file_replace(dir, path_leaf(path), 0600, content.data, content.len);
-    return result < 0 ? err_set(err, -result, "write %s: %s", path, strerror(-result)) : 0;
+    return file_store(record_path(s), content.data, content.len, err);
 }
 
 /* It is there once a run has left out entries of a tracked local file, which a command could then

@@ -76,12 +76,6 @@ static const char *tree_for(struct arena *arena, const struct policy *policy, co
     return makes_dir || is_shared(policy, parent) ? path : parent;
 }
 
-static bool exists_now(void *arena, const char *path, size_t len)
-{
-    struct stat st;
-    return lstat(len ? arena_strndup(arena, path, len) : "/", &st) == 0;
-}
-
 static struct decision judge(struct arena *arena, const struct policy *policy, const char *path,
                              const struct message *message)
 {
@@ -91,7 +85,7 @@ static struct decision judge(struct arena *arena, const struct policy *policy, c
                                  .change = message->access.is_dir ? CHANGE_MAKE_DIR : CHANGE_FILE,
                                  .is_dir = message->access.is_dir,
                                  .git_vetted = true, /* the broker sees to that */
-                                 .existed = exists_now,
+                                 .existed = path_exists_now,
                                  .context = arena };
     return policy_decide_write(policy, &query);
 }

@@ -30,12 +30,6 @@ const char *access_resolve(struct arena *arena, const struct places *places, con
     return resolve(arena, places, typed, NULL);
 }
 
-static bool exists_now(void *arena, const char *path, size_t len)
-{
-    struct stat st;
-    return lstat(len ? arena_strndup(arena, path, len) : "/", &st) == 0;
-}
-
 static struct decision decide_write(struct arena *arena, const struct policy *policy,
                                     const char *path)
 {
@@ -46,7 +40,7 @@ static struct decision decide_write(struct arena *arena, const struct policy *po
         .change = CHANGE_FILE,
         .is_dir = lstat(path, &st) == 0 && S_ISDIR(st.st_mode),
         .also_denied = git_redirects_for(&redirects, path),
-        .existed = exists_now,
+        .existed = path_exists_now,
         .checkout = git_pointer_checkout,
         .is_own_name = tmp_names_are_ours,
         .context = arena,
