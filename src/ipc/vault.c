@@ -7,6 +7,7 @@ static void code_secret(struct codec *codec, struct secret *secret)
     code_text(codec, &secret->stand_in);
     code_text(codec, &secret->value);
     code_text(codec, &secret->variable);
+    code_value(codec, &secret->is_echo);
     code_vec(codec, &secret->hosts, code_rule);
 }
 

@@ -9,6 +9,7 @@
 struct secret {
     const char *stand_in, *value;
     const char *variable; /* if it is that variable's whole value; otherwise NULL */
+    bool is_echo;         /* a spelling that only responses have: it is hidden, and never sent */
     struct text_rules hosts;
 };
 

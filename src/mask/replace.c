@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "mask/extract.h"
 #include "mask/random.h"
+#include "mask/spelling.h"
 #include "record/json.h"
 #include "wire/encoding.h"
 #include "wire/swap.h"
@@ -33,13 +34,14 @@ static const char *find_known(const struct masker *masker, const char *secret)
 static const char *record(struct masker *masker, const char *stand_in, const char *secret)
 {
     vec_push(masker->arena, &masker->vault->secrets,
-             { stand_in, secret, NULL, masker->rule->hosts });
+             { .stand_in = stand_in, .value = secret, .hosts = masker->rule->hosts });
     return stand_in;
 }
 
-static const char *make_up(struct arena *arena, size_t least)
+static const char *make_up(struct arena *arena, size_t least, const char *mark)
 {
-    static const char shape[] = "fake_value_xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx";
+    const char *shape =
+        arena_printf(arena, "fake_value_xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx%s", mark);
     size_t len = least > strlen(shape) ? least : strlen(shape);
     char *text = arena_alloc(arena, len + 1);
     random_fill(text, len);
@@ -55,8 +57,20 @@ static const char *make_up(struct arena *arena, size_t least)
 /* "fake_value_<uuid>", padded to the secret's length. One secret has one stand-in under a rule. */
 static const char *stand_in_plain(struct masker *masker, const char *secret)
 {
-    const char *known = find_known(masker, secret);
-    return known ? known : record(masker, make_up(masker->arena, strlen(secret)), secret);
+    const char *stand_in = find_known(masker, secret);
+    if (stand_in)
+        return stand_in;
+    stand_in =
+        record(masker, make_up(masker->arena, strlen(secret), spelling_mark(secret)), secret);
+    for (enum spelling way = 0; way < SPELLINGS; way++) {
+        const char *shown = spelling_of(masker->arena, stand_in, way);
+        const char *meant = spelling_of(masker->arena, secret, way);
+        if (shown == stand_in && meant == secret)
+            continue;
+        record(masker, shown, meant);
+        masker->vault->secrets.items[masker->vault->secrets.len - 1].is_echo = shown == stand_in;
+    }
+    return stand_in;
 }
 
 static json_t *decode_object(const char *text, size_t len)
@@ -94,7 +108,7 @@ static json_t *mask_claims(struct masker *masker, json_t *claims)
 /* The times stay, because clients read them to decide when to renew the token. */
 static json_t *replace_claims(struct masker *masker, const json_t *claims)
 {
-    return json_pack("{s:s, s:O*, s:O*}", "sub", make_up(masker->arena, 0), "iat",
+    return json_pack("{s:s, s:O*, s:O*}", "sub", make_up(masker->arena, 0, ""), "iat",
                      json_object_get(claims, "iat"), "exp", json_object_get(claims, "exp"));
 }
 
@@ -158,11 +172,11 @@ static int load(const struct mask_rule *rule, struct buf *out, struct err *err)
     return is_text(out) ? 0 : err_set(err, EILSEQ, "it is not UTF-8 text");
 }
 
-/* A file's final line break is no part of the secret: `$(cat file)` would drop it. */
-static struct extent whole(const struct mask_rule *rule, const char *text)
+/* A final line break is no part of the secret: `$(cat file)` and many clients would drop it. */
+static struct extent whole(const char *text)
 {
     size_t len = strlen(text);
-    while (rule->path && len > 0 && strchr("\r\n", text[len - 1]))
+    while (len > 0 && strchr("\r\n", text[len - 1]))
         len--;
     return (struct extent){ 0, len };
 }
@@ -233,7 +247,7 @@ static int find_secrets(struct arena *arena, const struct mask_rule *rule, const
                                                     : NULL;
     if (pattern)
         return extract_find(arena, pattern, text, out, err);
-    vec_push(arena, out, whole(rule, text));
+    vec_push(arena, out, whole(text));
     return 0;
 }
 
@@ -252,7 +266,7 @@ int replace_secrets(struct arena *arena, const struct mask_rule *rule, struct va
         return 0;
     }
     struct masker masker = { arena, vault, rule, vault->secrets.len };
-    bool empty = whole(rule, buf_str(&real)).end == 0;
+    bool empty = whole(buf_str(&real)).end == 0;
     out->text = empty ? arena_strdup(arena, buf_str(&real)) : rewrite(&masker, real.data, &extents);
     if (!out->text)
         return settle_no_match(arena, rule, out, err);

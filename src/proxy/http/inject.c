@@ -209,7 +209,8 @@ static int rewrite(struct request *request)
     }
     vec_each (secret, &conn->proxy->vault.secrets) {
         if (belongs(secret, &conn->target)) {
-            vec_push(&request->arena, &request->reveal, { secret->stand_in, secret->value });
+            if (!secret->is_echo)
+                vec_push(&request->arena, &request->reveal, { secret->stand_in, secret->value });
             hide(request, secret->value, secret->stand_in);
         }
     }
@@ -226,8 +227,14 @@ static int rewrite(struct request *request)
     if (http_get(head, "Content-Encoding") && !http_lists(head, "Content-Encoding", "identity"))
         request->reveal.len = 0;
     /* gRPC's messages carry their own lengths, which a swap would make wrong. */
-    if (http_is_grpc(head) && swaps_change_length(&request->reveal))
-        request->reveal.len = 0;
+    if (http_is_grpc(head)) {
+        struct swaps fitting = { 0 };
+        vec_each (swap, &request->reveal)
+            if (strlen(swap->from) == strlen(swap->to))
+                vec_push(&request->arena, &fitting, *swap);
+        request->reveal = fitting;
+        swaps_index(&request->arena, &request->reveal);
+    }
     return correct_length(request);
 }
 
