@@ -20,7 +20,23 @@ struct upload {
     struct request *request;
     struct task *exchange;
     int result;
+    bool is_over;
+    struct task_bell ended;
 };
+
+/* A server that is slow to answer must learn that the client has given up. One that has only
+ * finished writing still gets its answer. */
+static void pass_on_end(struct upload *upload)
+{
+    struct conn *conn = upload->request->conn;
+    if (stream_held(&conn->client) > 0)
+        return;
+    int result = stream_fill(&conn->client);
+    if (result == -ENODATA)
+        stream_finish(&conn->server);
+    else if (conn->client.broken)
+        task_cancel(upload->exchange);
+}
 
 /* Runs beside the response, which may come first: 100 Continue, or an early refusal. */
 static void run_upload(void *argument)
@@ -39,6 +55,15 @@ static void run_upload(void *argument)
     if (upload->result < 0 && upload->result != -EPIPE &&
         (upload->result != -ECONNRESET || conn->client.broken))
         task_cancel(upload->exchange);
+    upload->is_over = true;
+    task_ring(&upload->ended);
+    if (upload->result == 0 && !request->client.lane)
+        pass_on_end(upload);
+}
+
+static bool await_upload(struct upload *upload)
+{
+    return (upload->is_over || task_wait_bell(&upload->ended) == 0) && upload->result == 0;
 }
 
 /* Without case, and with '_' and '.' for '-'. */
@@ -205,7 +230,7 @@ static enum exchange_end explain_silence(struct request *request, const struct u
 enum exchange_end exchange_run(struct request *request)
 {
     struct conn *conn = request->conn;
-    struct upload upload = { request, task_self(), 0 };
+    struct upload upload = { .request = request, .exchange = task_self() };
     AUTO_TASK struct task *uploader = task_start(run_upload, &upload);
 
     struct http_head response = { 0 };
@@ -220,13 +245,10 @@ enum exchange_end exchange_run(struct request *request)
     if (response.status == 101) {
         if (!http_get(&request->head, "Upgrade"))
             return blame_server(request, "it switches protocols unasked");
-        return send_head(request, &response) == 0 && task_join(uploader) == 0 && upload.result == 0
-                   ? EXCHANGE_UPGRADED
-                   : EXCHANGE_CLOSE;
+        return send_head(request, &response) == 0 && await_upload(&upload) ? EXCHANGE_UPGRADED
+                                                                           : EXCHANGE_CLOSE;
     }
 
     enum exchange_end end = send_response(request, &response, &body);
-    return end == EXCHANGE_KEEP_ALIVE && task_join(uploader) == 0 && upload.result == 0
-               ? end
-               : EXCHANGE_CLOSE;
+    return end == EXCHANGE_KEEP_ALIVE && await_upload(&upload) ? end : EXCHANGE_CLOSE;
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from hosts import allow, python, targets
+from world import wait_until
 
 GET = "GET http://a.example.test/ HTTP/1.1\r\nHost: a.example.test\r\n"
 POST = GET.replace("GET", "POST")
@@ -168,3 +169,27 @@ def test_the_proxy_is_a_confined_process_and_its_end_closes_the_network(w, net):
     os.kill(proxy, signal.SIGKILL)
     shown, said = run.communicate("\n")
     assert shown == "" and "the proxy ended early" in said and server.connections == 1
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_slow_server_learns_that_the_client_has_given_up(w, net, scheme):
+    heard = []
+
+    def stall(request):
+        request.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n")
+        heard.append(request.rfile.read())
+    net.http(80, stall), net.https(stall)
+    allow(w, "a.example.test", tlsTerminate={})
+    run = w.start(f"curl -sN {scheme}://a.example.test/ | (head -c1; echo) & read; "
+                  "kill $(jobs -p); read", stdin=subprocess.PIPE)
+    assert run.stdout.readline() == "x\n" and not heard
+    print(file=run.stdin, flush=True)
+    wait_until(lambda: heard)
+
+
+def test_a_client_that_has_finished_writing_gets_its_answers(w, net):
+    net.http()
+    allow(w, "a.example.test")
+    assert w.ok(python(r"""
+        request = b"GET http://a.example.test/ HTTP/1.1\r\nHost: a.example.test\r\n\r\n"
+        print(talk(*proxy(), request * 2).count(b"hello from"))""")) == "2\n"
