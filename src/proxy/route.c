@@ -8,6 +8,7 @@
 #include "proxy/tell.h"
 #include "proxy/upstream.h"
 
+#include <errno.h>
 #include <string.h>
 
 enum fit {
@@ -108,7 +109,10 @@ int route_secure(struct conn *conn, enum tls_offer offer, struct failure *failur
         return 0;
     stream_close(&conn->server);
     failure->blame = BLAME_NETWORK;
-    tell_notice(conn->proxy, "%s", failure->err.text);
+    tell_notice(conn->proxy, "%s%s", failure->err.text,
+                failure->err.code == EPROTO
+                    ? "; to let the command judge this server, " TLS_EXCLUDE_FIX
+                    : "");
     return err_result(&failure->err);
 }
 
