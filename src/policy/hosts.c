@@ -149,6 +149,9 @@ const char *host_entry_parse(const char *text, enum verdict list, struct host_en
     }
     if (memchr(text, '*', len))
         return misplaced_star;
+    for (size_t i = 0; i < len; i++)
+        if (!isascii(text[i]))
+            return "it is not ASCII; write an international name in its xn-- form";
     if (!host_parse(text, len, &out->host))
         return no_host;
     if (out->kind == HOST_SUBDOMAINS && out->host.is_address)

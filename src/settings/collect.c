@@ -200,12 +200,23 @@ static const char *read_file_rule(struct settings *s, struct entry entry, const 
 static const char *read_host(struct settings *s, struct entry entry, const json_t *value)
 {
     struct host_entry parsed;
-    const char *fault = string_fault(value);
-    if (!fault)
-        fault = host_entry_parse(
-            entry.value, entry.feeds == KEY_DENIED_DOMAINS ? VERDICT_DENY : VERDICT_ALLOW, &parsed);
+    if (string_fault(value))
+        return string_fault(value);
+    bool denies = entry.feeds == KEY_DENIED_DOMAINS;
+    const char *fault =
+        host_entry_parse(entry.value, denies ? VERDICT_DENY : VERDICT_ALLOW, &parsed);
     if (!fault)
         add(s, entry);
+    if (!fault || !denies)
+        return fault;
+    /* Its scope's allows are withheld, but another scope may allow the host that was meant. */
+    s->unreadable[entry.key] |= SCOPE_BIT(entry.origin.scope);
+    struct strings meant = readings_of_host(s->arena, entry.value);
+    vec_each (host, &meant) {
+        entry.value = *host;
+        add(s, entry);
+        entry.second = true;
+    }
     return fault;
 }
 

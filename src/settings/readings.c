@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "policy/hosts.h"
 
 #include <ctype.h>
 
@@ -156,4 +157,27 @@ struct strings readings_of_path(struct arena *arena, const struct entry *entry, 
         add_alternatives(arena, &readings, item);
     }
     return readings;
+}
+
+struct strings readings_of_host(struct arena *arena, const char *text)
+{
+    struct strings hosts = { 0 };
+    for (char *rest = readings_visible(arena, text), *host;
+         (host = strsep(&rest, " \t\r\n,;'\""));) {
+        struct host_entry entry;
+        if (host_pattern_parse(host, VERDICT_DENY, &entry)) {
+            host = strstr(host, "://") ? strstr(host, "://") + 3 : host;
+            host[strcspn(host, "/?#")] = '\0';
+            host = strchr(host, '@') ? strrchr(host, '@') + 1 : host;
+        }
+        if (host_pattern_parse(host, VERDICT_DENY, &entry) && strchr(host, ':'))
+            *strrchr(host, ':') = '\0';
+        bool is_suffix = host[0] == '.';
+        if (host_pattern_parse(host + is_suffix, VERDICT_DENY, &entry))
+            continue;
+        vec_push(arena, &hosts, host + is_suffix);
+        if (is_suffix)
+            vec_push(arena, &hosts, arena_printf(arena, "*%s", host));
+    }
+    return hosts;
 }

@@ -14,3 +14,6 @@ char *readings_visible(struct arena *arena, const char *text);
 struct strings readings_of_command(struct arena *arena, const char *pattern);
 /* `path` is the entry's value, less any '!'. Only a deny has more than one reading. */
 struct strings readings_of_path(struct arena *arena, const struct entry *entry, const char *path);
+/* For a deny or an ask that is no host entry: the hosts of its URLs, and of `a, b`, `user@a`, `.a`
+ * and `a:*`. Each is one that host_pattern_parse takes. */
+struct strings readings_of_host(struct arena *arena, const char *text);

@@ -7,6 +7,7 @@
 #include "policy/hosts.h"
 #include "policy/url_path.h"
 #include "record/json.h"
+#include "settings/readings.h"
 #include "settings/stages.h"
 
 static const struct list {
@@ -74,7 +75,14 @@ static void add_host(struct reading *reading, const char *field, const char *tex
     find_fault(reading, field, fault);
     if (!fault)
         vec_push(reading->arena, &scope->hosts, text);
-    reading->lost_host |= fault && scope == &reading->rule.scope;
+    if (!fault || scope != &reading->rule.scope)
+        return;
+    reading->lost_host = true;
+    if (reading->list->verdict == VERDICT_ALLOW)
+        return;
+    struct strings meant = readings_of_host(reading->arena, text);
+    vec_each (host, &meant)
+        vec_push(reading->arena, &scope->hosts, *host);
 }
 
 static void add_path(struct reading *reading, const char *field, const char *text,

@@ -73,14 +73,21 @@ static void add_domain(struct settings *s, struct entry *entry)
     enum verdict list = entry->key == KEY_ALLOW ? VERDICT_ALLOW
                         : entry->key == KEY_ASK ? VERDICT_ASK
                                                 : VERDICT_DENY;
-    struct host_entry parsed;
-    if (host && !host_entry_parse(host, list, &parsed)) {
-        entry->value = host;
+    struct strings hosts = { 0 };
+    if (host && !host_entry_parse(host, list, &(struct host_entry){ 0 }))
+        vec_push(s->arena, &hosts, host);
+    else if (list != VERDICT_ALLOW && strchr(entry->value, '.'))
+        hosts = readings_of_host(s->arena, host ? host : entry->value);
+    vec_each (meant, &hosts) {
+        if (*meant != host)
+            note_read_as(s, entry, arena_printf(s->arena, "WebFetch(domain:%s)", *meant));
+        entry->value = *meant;
         feed(s, entry,
              list == VERDICT_ALLOW ? KEY_ALLOWED_DOMAINS
              : list == VERDICT_ASK ? KEY_ASKED_DOMAINS
                                    : KEY_DENIED_DOMAINS);
-    } else if (list == VERDICT_DENY) {
+    }
+    if (hosts.len == 0 && list == VERDICT_DENY) {
         note_no_effect(s, entry, "fetch-rule", "does not stop shell commands from connecting",
                        "write WebFetch(domain:NAME) or WebFetch(domain:*.NAME)");
     }

@@ -125,7 +125,7 @@ struct settings {
     struct VEC(struct source *) sources; /* highest rank first; absent files too */
     struct VEC(struct entry) entries;    /* in the order of the sources, then of each file */
     struct VEC(struct note) notes;
-    unsigned unreadable[KEY_COUNT]; /* the scopes in which a list is not a list */
+    unsigned unreadable[KEY_COUNT]; /* the scopes in which a list cannot be read whole */
 };
 
 /* The one maker of a policy. Nothing changes it afterwards. After a failure `*out` has what was

@@ -30,7 +30,7 @@ static int check_grant(const struct settings *s, const struct grant *grant, stru
     const char *fault = host_entry_parse(grant->host, VERDICT_ALLOW, &(struct host_entry){ 0 });
     if (fault)
         return err_set(err, EINVAL, "\"%.300s\": %s%s", grant->host, fault,
-                       strchr(grant->host, '/') ? ", or use cordon allow url" : "");
+                       text_ends(fault, "name alone") ? ", or use cordon allow url" : "");
     struct net_request sample;
     if (!make_sample(grant, "GET", &sample))
         return 0;

@@ -89,7 +89,8 @@ def test_a_deny_beats_an_ask_and_an_ask_an_allow_from_any_scope(w, net):
     ("deny", {"domain": API, "access": "read"}, "deny"),
     ("deny", {"domain": API, "path": "/a?b=c"}, "deny"),
     ("allow", {"domain": API, "access": "reed"}, "deny"),
-    ("deny", {"domain": ["b.test", f"https://{API}"]}, "ask"),
+    ("deny", {"domain": ["b.test", f"https://{API}"]}, "deny"),
+    ("deny", {"domain": ["b.test", "no!host"]}, "ask"),
     ("deny", {"domains": API}, "ask")])
 def test_a_whole_or_faulty_entry_closes_its_domain(w, net, key, entry, verdict):
     server = net.https()
