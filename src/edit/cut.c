@@ -1,6 +1,7 @@
 #include "edit/cut.h"
 
 #include "base/mem.h"
+#include "edit/splice.h"
 #include "record/span.h"
 
 #include <string.h>
@@ -26,33 +27,40 @@ static bool find(const char *text, struct span parent, const char *step, struct 
     return false;
 }
 
-/* Comments on the neighbours stay: only the value, one comma and the blanks before it go. */
+/* Comments stay where they are: only the value, one comma and the blanks on one side go. */
 static void cut_place(const struct document *document, const struct place *place, struct buf *out)
 {
     const char *text = document->text.data, *strict = document->strict.data;
-    size_t start = place->it.start, end = place->it.end;
-    while (strchr(" \t\r\n", text[start - 1]))
-        start--;
-    size_t next = span_skip_space(strict, end), own = span_skip_space(text, end), comma = start;
-    if (place->after.end || text[own] == ',') {
-        end = (place->after.end ? next : own) + 1;
-        /* On one line, the next value takes this one's place. */
-        if (!memchr(text + start, '\n', place->it.start - start) && place->after.end) {
-            comma = start = place->it.start;
-            end += strspn(text + end, " ");
-        }
-    } else if (place->before.end) {
-        comma = span_skip_space(strict, place->before.end);
+    size_t start = place->it.start, end = place->it.end, comma = splice_next_token(text, end);
+    if (text[comma] != ',')
+        comma = place->before.end ? splice_next_token(text, place->before.end) : 0;
+    else if (comma == span_skip_space(text, end))
+        end = comma + 1;
+    size_t left = start, right = end + strspn(text + end, " \t");
+    while (strchr(" \t\r\n", text[left - 1]))
+        left--;
+    /* A bracket must not end up in a comment that ran to the end of its line. */
+    bool ends_comment =
+        text[left - 1] != strict[left - 1] && left + strspn(text + left, " \t") < start;
+    if (strchr(ends_comment ? "\r\n" : "\r\n]}", text[right]))
+        start = left;
+    else
+        end = right;
+    for (size_t i = 0; text[i]; i++)
+        if ((i < start || i >= end) && (!comma || i != comma))
+            buf_putc(out, text[i]);
+}
+
+/* Whether all that the member holds is its one child: no other, and no comment. */
+static bool holds_only(const struct document *document, const struct span *member,
+                       const struct place *child)
+{
+    for (size_t i = member->start; i < member->end; i++) {
+        i = i == child->it.start ? child->it.end : i;
+        if (document->text.data[i] == '/' && document->strict.data[i] != '/')
+            return false;
     }
-    buf_add(out, text, comma);
-    if (comma < start)
-        buf_add(out, text + comma + 1, start - comma - 1);
-    /* What follows must not end up in a comment that ran to the end of its line. */
-    size_t line = start + strcspn(text + start, "\n");
-    if (text[start - 1] != strict[start - 1] && line < place->it.start &&
-        !strchr("\r\n", text[end]))
-        buf_add(out, text + start, line + 1 - start);
-    buf_puts(out, text + end);
+    return !child->before.end && !child->after.end;
 }
 
 static bool cut(const struct document *document, const char *path, bool prunes, struct buf *out)
@@ -61,9 +69,10 @@ static bool cut(const struct document *document, const char *path, bool prunes, 
     AUTO_MEM char *steps = mem_strdup(path);
     struct place place = { .it = span_root(strict) }, chosen = { 0 };
     for (char *rest = steps; rest;) {
-        if (!find(strict, place.it, strsep(&rest, "."), &place))
+        struct span parent = place.it;
+        if (!find(strict, parent, strsep(&rest, "."), &place))
             return false;
-        if (!prunes || !chosen.it.end || place.before.end || place.after.end)
+        if (!prunes || !chosen.it.end || !holds_only(document, &parent, &place))
             chosen = place;
     }
     cut_place(document, &chosen, out);

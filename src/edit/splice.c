@@ -51,12 +51,12 @@ static void put_value(const struct splice *splice, const char *name, size_t dept
     buf_putc(splice->out, name ? '}' : ']');
 }
 
-static bool comma_follows(const char *text, size_t at)
+size_t splice_next_token(const char *text, size_t at)
 {
     while (text[at = span_skip_space(text, at)] == '/')
         at = text[at + 1] == '/' ? at + strcspn(text + at, "\r\n")
                                  : (size_t)(strstr(text + at + 2, "*/") + 2 - text);
-    return text[at] == ',';
+    return at;
 }
 
 /* The new member goes after any comment on the last one, so that the comment keeps its line. */
@@ -74,7 +74,7 @@ static void insert(struct splice *splice, const struct span *parent, const char 
         splice->newline = NULL;
 
     buf_add(splice->out, text, last.end);
-    if (last.end && !comma_follows(text, last.end))
+    if (last.end && text[splice_next_token(text, last.end)] != ',')
         buf_putc(splice->out, ',');
     buf_add(splice->out, text + last.end, at - last.end);
     if (last.end && !splice->newline)

@@ -8,3 +8,6 @@
  * something of another type is in the way. */
 bool splice_value(const struct document *document, const char *name, const char *value, bool append,
                   struct buf *out);
+
+/* The first offset from `at` that is neither blank nor in a comment, in a text that has parsed. */
+size_t splice_next_token(const char *text, size_t at);
