@@ -1,6 +1,8 @@
 /* load: the stages of stages.h, in their order. */
 #include "settings/stages.h"
 
+#include <errno.h>
+
 static int run_stages(struct settings *s, const struct settings_request *request, struct err *err)
 {
     if (places_find(s, request, err) < 0)
@@ -49,7 +51,9 @@ int settings_load(struct arena *arena, const struct settings_request *request,
 
 int settings_locate(struct arena *arena, struct places *out, struct err *err)
 {
-    return settings_locate_at(arena, NULL, out, err);
+    /* The log and the sessions are the user's, so a directory that is gone does not matter. */
+    int result = settings_locate_at(arena, NULL, out, err);
+    return result == -ENOENT ? settings_locate_at(arena, "/", out, err) : result;
 }
 
 int settings_locate_at(struct arena *arena, const char *project, struct places *out,

@@ -21,7 +21,10 @@ static int find_project(struct settings *s, const char *given, struct err *err)
     struct stat st;
     if (!(given ? realpath(given, path) : getcwd(path, sizeof path)) || stat(path, &st) < 0)
         return given ? err_sys(err, "--project %s", given)
-                     : err_sys(err, "find the current directory");
+               : errno == ENOENT
+                   ? err_set(err, ENOENT,
+                             "the current directory has been removed; cd to one that exists")
+                   : err_sys(err, "find the current directory");
     if (!S_ISDIR(st.st_mode))
         return err_set(err, ENOTDIR, "--project %s: not a directory", path);
     s->memo = arena_new(s->arena, struct path_memo);

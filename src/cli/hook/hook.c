@@ -148,7 +148,7 @@ static int serve(struct arena *arena, const struct options *options, const struc
         announce_call(arena, &job);
 
     AUTO_JSON json_t *json = hook_answer(&call, &job.reply);
-    AUTO_MEM char *text = json_dumps(json, 0);
+    AUTO_MEM char *text = json_dumps(json, JSON_ENSURE_ASCII);
     if (!text)
         return err_set(err, EILSEQ, "a path in the answer is not UTF-8");
     puts(text);
