@@ -113,15 +113,35 @@ static const struct entry *find_in_force(const struct settings *s, const struct 
     return NULL;
 }
 
-static int explain_void(const struct settings *s, const struct edit *edit, const char *file,
-                        struct err *err)
+/* What loading said about the draft, and not about the settings as they are. */
+static const struct note *find_new_note(const struct settings *before, const struct settings *after)
 {
+    vec_each (note, &after->notes) {
+        bool is_old = false;
+        vec_each (old, &before->notes)
+            is_old |= text_is(old->message, note->message);
+        if (!is_old)
+            return note;
+    }
+    return NULL;
+}
+
+static int explain_void(const struct settings *before, const struct settings *s,
+                        const struct edit *edit, const char *file, struct err *err)
+{
+    const struct note *note = find_new_note(before, s);
     const struct entry *dropped = NULL;
     vec_each (entry, &s->entries)
         if (!entry->second && text_is(entry->origin.file, file) && is_written_by(entry, edit) &&
             find_void(s, entry))
             dropped = find_void(s, entry);
-    const char *reason = dropped ? settings_show_drop(s, dropped) : "cordon makes no use of it";
+    const char *reason = dropped ? settings_show_drop(s, dropped)
+                         : note  ? note->message
+                                 : "cordon makes no use of it";
+    if (!dropped && strstr(reason, "expected "))
+        reason = strstr(reason, "expected ");
+    if (dropped && dropped->drop == DROP_UNTRUSTED)
+        reason = arena_printf(s->arena, "%s. To accept it: cordon trust", reason);
     if (dropped && dropped->dropped_by && dropped->dropped_by->scope == SCOPE_MANAGED &&
         s->policy.contact)
         reason = arena_printf(s->arena, "%s. Your administrator: %s", reason, s->policy.contact);
@@ -168,7 +188,7 @@ static int try_draft(const struct settings *s, struct settings_request request,
         return err_result(err);
     if (find_in_force(after, edit, SCOPE_BIT(source->scope)))
         return edit->check ? edit->check(after, err) : 0;
-    return explain_void(after, edit, source->file, err);
+    return explain_void(s, after, edit, source->file, err);
 }
 
 /* Where to write. The user's own file may be a link into their dotfiles, but a link that came

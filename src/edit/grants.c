@@ -155,21 +155,28 @@ const char *grant_path_entry(const struct settings *settings, const char *path, 
     const char *rest = in_home ? in_home : path;
     AUTO_BUF struct buf entry = { 0 };
     buf_puts(&entry, in_home ? "~/" : "");
-    bool in_pattern = false;
+    bool in_pattern = false, literal = true;
     for (const char *at = rest; *at; at++) {
         uint32_t point;
         size_t size = text_decode(at, strlen(at), &point);
-        /* A backslash quotes from the first component that has a wildcard. */
-        if (at == rest || at[-1] == '/')
-            in_pattern |= strcspn(at, "*?[") < strcspn(at, "/");
+        if (at == rest || at[-1] == '/') {
+            size_t len = strcspn(at, "/");
+            /* A backslash quotes from the first component that has a wildcard. */
+            in_pattern |= strcspn(at, "*?[") < len;
+            /* The way to the project was not typed as a pattern. */
+            literal = !glob ||
+                      path_below(settings->policy.places.project,
+                                 arena_strndup(settings->arena, path, (size_t)(at - path) + len));
+        }
         if (size != 1) {
             /* JSON cannot hold a byte that is not UTF-8, but a wildcard matches one. */
             buf_add(&entry, size ? at : "?", size ? size : 1);
             at += size ? size - 1 : 0;
-        } else if (!glob && strchr("*?[", *at))
+        } else if (literal && strchr("*?[", *at))
             buf_printf(&entry, "[%c]", *at);
         else
-            buf_add(&entry, *at == '\\' ? "\\\\" : at, *at == '\\' && in_pattern && !glob ? 2 : 1);
+            buf_add(&entry, *at == '\\' ? "\\\\" : at,
+                    *at == '\\' && in_pattern && literal ? 2 : 1);
     }
     return arena_strdup(settings->arena, buf_str(&entry));
 }

@@ -220,7 +220,10 @@ void lint_rule(struct lint *lint, const struct entry *entry)
         return;
     struct pattern pattern = split(lint->arena, entry->value);
     const char *text = entry->value;
-    if (entry->key == KEY_ALLOW) {
+    if (text_after(text, "Bash(")) {
+        lint_entry(lint, entry, WARNING, "nested-rule", "never matches: it names the tool twice",
+                   "write one Bash( ), which cordon deny command adds by itself");
+    } else if (entry->key == KEY_ALLOW) {
         if (text_is(text, "*") && !lint->s->policy.commands.strict)
             lint_entry(lint, entry, WARNING, "allows-every-retry",
                        "also approves every retry outside the sandbox, without a question",
@@ -232,7 +235,7 @@ void lint_rule(struct lint *lint, const struct entry *entry)
                        "remove it; the mode dontAsk refuses what is not allowed");
     } else if (!strpbrk(text, "'\"\\") && (strpbrk(text, "|;") || strstr(text, "&&"))) {
         lint_entry(lint, entry, WARNING, "compound-rule",
-                   "never matches: a rule sees one command of a line at a time",
+                   "matches only quoted text: a rule sees one command of a line at a time",
                    "write a rule for the one command that matters");
     } else if (*text && strchr("<>", text[strspn(text, " 0123456789&")]) && strpbrk(text, "<>")) {
         lint_entry(lint, entry, WARNING, "redirection-rule",
@@ -243,4 +246,12 @@ void lint_rule(struct lint *lint, const struct entry *entry)
                    "is matched as text and closes no host: other programs can still connect",
                    "limit hosts with sandbox.network.allowedDomains and deniedDomains");
     }
+}
+
+struct findings lint_command_entry(const struct settings *settings, const struct entry *entry)
+{
+    struct lint lint = { settings, settings->arena, { 0 } };
+    lint_exclusion(&lint, entry);
+    lint_rule(&lint, entry);
+    return lint.findings;
 }

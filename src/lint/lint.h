@@ -17,3 +17,5 @@ struct findings VEC(struct finding);
 /* Errors first. `settings` is what is in force; `trusted` is the same as if the project were
  * trusted, since a mistake is best found before that. */
 struct findings lint_settings(const struct settings *settings, const struct settings *trusted);
+/* What is wrong with one entry as an exclusion or a Bash rule. */
+struct findings lint_command_entry(const struct settings *settings, const struct entry *entry);

@@ -4,6 +4,8 @@
 #include "cli/load.h"
 #include "cli/run/live.h"
 #include "cli/screen.h"
+#include "edit/grants.h"
+#include "lint/lint.h"
 #include "plan/make.h"
 #include "record/json.h"
 
@@ -106,6 +108,19 @@ void change_conclude(const struct settings *settings, const struct options *opti
     screen_json(whole);
 }
 
+/* The project's file goes to other clones, where a path in this one would name nothing. */
+static struct edit for_every_clone(const struct settings *s, struct edit edit)
+{
+    if (edit.scopes != SCOPE_BIT(SCOPE_PROJECT) || key_info(edit.key)->type != TYPE_PATHS)
+        return edit;
+    const char *project = grant_path_entry(s, s->policy.places.project, false);
+    const char *rest = text_after(edit.item, project);
+    /* After a wildcard, backslashes have been doubled. */
+    if (rest && (!*rest || *rest == '/') && !(strpbrk(project, "?[") && strchr(rest, '\\')))
+        edit.item = arena_printf(s->arena, ".%s", rest);
+    return edit;
+}
+
 static int edit_each(const struct settings *settings, const struct options *options,
                      const struct edits *edits, json_t *told, struct err *err)
 {
@@ -118,11 +133,36 @@ static int edit_each(const struct settings *settings, const struct options *opti
         edit.only_tried = !told;
         if (change_scope(options, &edit.scopes, err) < 0)
             return err_result(err);
+        edit = for_every_clone(settings, edit);
         if (settings_edit(&arena, &request, &edit, &result, err) < 0)
             return change_failed(err);
         if (told)
             change_tell(settings, options, edit.item ? "added" : "set", &edit, &result, told);
     }
+    return 0;
+}
+
+/* A pattern that misses, or frees too much, is best pointed out to whoever has just typed it. */
+static int warn_of_patterns(struct arena *arena, const struct options *options,
+                            const struct edits *edits, struct err *err)
+{
+    const struct settings *after;
+    if (cli_load(arena, options, &after, err) < 0)
+        return err_result(err);
+    vec_each (edit, edits)
+        if (key_info(edit->key)->type == TYPE_PATHS && !options->glob && strstr(edit->item, "[*]"))
+            text_warn("\"%s\" names a file with a * in its name; for a pattern, give --glob",
+                      edit->item);
+    vec_each (entry, &after->entries)
+        vec_each (edit, edits) {
+            if (entry->drop || entry->key != edit->key || !edit->item ||
+                !text_is(entry->origin.text, edit->item))
+                continue;
+            struct findings findings = lint_command_entry(after, entry);
+            vec_each (finding, &findings)
+                if (!text_is(finding->code, "exact-exclusion")) /* allow.c words this one */
+                    text_warn("%s; %s", finding->message, finding->fix);
+        }
     return 0;
 }
 
@@ -134,7 +174,7 @@ int change_apply_all(const struct settings *settings, const struct options *opti
         edit_each(settings, options, edits, told, err) < 0)
         return err_result(err);
     change_conclude(settings, options, told);
-    return 0;
+    return options->quiet ? 0 : warn_of_patterns(settings->arena, options, edits, err);
 }
 
 int change_apply(const struct settings *settings, const struct options *options, struct edit edit,
