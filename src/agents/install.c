@@ -321,10 +321,14 @@ int install_run(struct install *install, struct err *err)
     const struct settings *settings = install->settings;
     const struct agent *agent = install->agent;
     install->file = agent_file(agent, settings, install->scope);
-    if (agent->shell.variable)
-        return err_set(err, EINVAL, "%s takes its shell from the environment, so %s %s=%s",
-                       agent->title, install->remove ? "unset" : "export", agent->shell.variable,
-                       path_join(settings->arena, install->cordon, "../cordon-shell"));
+    if (agent->shell.variable) {
+        AUTO_BUF struct buf fix = { 0 };
+        buf_printf(&fix, install->remove ? "unset %s" : "export %s=", agent->shell.variable);
+        if (!install->remove)
+            text_shell_quote(&fix, path_join(settings->arena, install->cordon, "../cordon-shell"));
+        return err_set(err, EINVAL, "%s takes its shell from the environment, so %s", agent->title,
+                       fix.data);
+    }
     if (!install->file)
         return err_set(err, EINVAL, "cordon has no %s scope for %s", scope_name(install->scope),
                        agent->title);

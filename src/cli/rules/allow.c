@@ -179,14 +179,9 @@ static int add(const struct job *job, struct err *err)
             return err_result(err);
         vec_push(job->arena, &edits, edit_for(job, *value));
     }
-    if ((kind->form == FORM_PATH && !kind->denies && check_liftable(job, err) < 0) ||
-        change_apply_all(job->settings, job->options, &edits, err) < 0)
+    if (kind->form == FORM_PATH && !kind->denies && check_liftable(job, err) < 0)
         return err_result(err);
-    vec_each (value, &job->values)
-        if (text_is(kind->name, "command") && !strpbrk(*value, " *") && !job->options->quiet)
-            text_warn("\"%s\" matches only the command with no arguments; \"%s *\" takes any",
-                      *value, *value);
-    return 0;
+    return change_apply_all(job->settings, job->options, &edits, err);
 }
 
 /* Removing. */
@@ -206,8 +201,10 @@ static bool names_path(const struct job *job, const struct entry *entry, const c
     vec_each (rule, &entry->rules)
         if (!rule->glob && !(rule->flags & RULE_NEGATED) && text_is(rule->base, path))
             return true;
-    return text_is(entry->origin.text, value) ||
-           text_is(entry->origin.text, edit_for(job, value).item);
+    struct edit edit = edit_for(job, value);
+    return text_is(entry->origin.text, value) || text_is(entry->origin.text, edit.item) ||
+           (entry->origin.scope == SCOPE_PROJECT &&
+            text_is(entry->origin.text, change_for_every_clone(job->settings, edit).item));
 }
 
 static bool is_host_list(enum key key, bool denies)

@@ -108,10 +108,9 @@ void change_conclude(const struct settings *settings, const struct options *opti
     screen_json(whole);
 }
 
-/* The project's file goes to other clones, where a path in this one would name nothing. */
-static struct edit for_every_clone(const struct settings *s, struct edit edit)
+struct edit change_for_every_clone(const struct settings *s, struct edit edit)
 {
-    if (edit.scopes != SCOPE_BIT(SCOPE_PROJECT) || key_info(edit.key)->type != TYPE_PATHS)
+    if (key_info(edit.key)->type != TYPE_PATHS)
         return edit;
     const char *project = grant_path_entry(s, s->policy.places.project, false);
     const char *rest = text_after(edit.item, project);
@@ -133,7 +132,8 @@ static int edit_each(const struct settings *settings, const struct options *opti
         edit.only_tried = !told;
         if (change_scope(options, &edit.scopes, err) < 0)
             return err_result(err);
-        edit = for_every_clone(settings, edit);
+        if (edit.scopes == SCOPE_BIT(SCOPE_PROJECT))
+            edit = change_for_every_clone(settings, edit);
         if (settings_edit(&arena, &request, &edit, &result, err) < 0)
             return change_failed(err);
         if (told)
@@ -149,10 +149,15 @@ static int warn_of_patterns(struct arena *arena, const struct options *options,
     const struct settings *after;
     if (cli_load(arena, options, &after, err) < 0)
         return err_result(err);
-    vec_each (edit, edits)
+    vec_each (edit, edits) {
         if (key_info(edit->key)->type == TYPE_PATHS && !options->glob && strstr(edit->item, "[*]"))
             text_warn("\"%s\" names a file with a * in its name; for a pattern, give --glob",
                       edit->item);
+        if (edit->key == KEY_DENY && text_after(edit->item, "Bash(") && !strchr(edit->item, '*'))
+            text_warn("\"%s\" matches only the command with no further arguments; end the pattern "
+                      "with \" *\" for any",
+                      edit->item);
+    }
     vec_each (entry, &after->entries)
         vec_each (edit, edits) {
             if (entry->drop || entry->key != edit->key || !edit->item ||
@@ -160,8 +165,7 @@ static int warn_of_patterns(struct arena *arena, const struct options *options,
                 continue;
             struct findings findings = lint_command_entry(after, entry);
             vec_each (finding, &findings)
-                if (!text_is(finding->code, "exact-exclusion")) /* allow.c words this one */
-                    text_warn("%s; %s", finding->message, finding->fix);
+                text_warn("%s; %s", finding->message, finding->fix);
         }
     return 0;
 }

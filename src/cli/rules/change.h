@@ -33,3 +33,7 @@ int change_check_roots(const struct settings *after, struct err *err);
 
 /* Adds the likely cause to a failure to write. */
 int change_failed(struct err *err);
+
+/* The edit with a path in the project made relative, as the project's file needs it: that file goes
+ * to other clones, where a path in this one would name nothing. */
+struct edit change_for_every_clone(const struct settings *s, struct edit edit);

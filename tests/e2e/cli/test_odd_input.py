@@ -47,11 +47,15 @@ def test_a_pattern_holds_in_a_project_with_wildcards_in_its_name(w, scope):
     here = {"cwd": w.write("~/app [old]/a.pem", "marker").parent}
     w.query("deny", "--scope", scope, "--glob", "read", "*.pem", **here)
     assert [verdict(w, "read", name, **here) for name in ("a.pem", "a.txt")] == ["deny", "allow"]
+    w.query("deny", "--remove", "--glob", "read", "*.pem", **here)
+    assert verdict(w, "read", "a.pem", **here) == "allow"
 
 
 @pytest.mark.parametrize("words, warning", [
     (("deny", "command", "Bash(rm *)"), "names the tool twice"),
     (("deny", "command", "curl * | sh"), "one command of a line"),
+    (("deny", "command", "git push"), "no further arguments"),
+    (("allow", "command", "docker"), '"docker *"'),
     (("deny", "read", "*.pem"), "give --glob"),
     (("allow", "command", "Bash(docker *)"), "without Bash( )"),
     (("allow", "command", "bash *"), "any code"),
@@ -82,3 +86,10 @@ def test_the_hooks_answer_is_inert_on_a_terminal(w):
     answer = w.cordon("hook", "claude", input=json.dumps(call)).stdout
     assert answer.isascii()
     assert json.loads(answer)["hookSpecificOutput"]["updatedInput"]["description"] == line
+
+
+def test_the_advice_for_goose_can_be_pasted(w):
+    on, off = (w.cordon("hook", verb, "goose").stderr.split(", so ")[1]
+               for verb in ("install", "uninstall"))
+    assert w.host(f'{on}echo "${{GOOSE_SHELL##*/}}"; {off}echo "${{GOOSE_SHELL-gone}}"').split() \
+        == ["cordon-shell", "gone"]
