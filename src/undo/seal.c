@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
 enum {
@@ -248,17 +249,40 @@ static void spare_tracked(void *context, const struct git_index_entry *entry)
         node->is_wanted = false;
 }
 
-static void spare_what_git_has(struct seal *seal, const struct places *places)
+static int open_as_it_was(struct seal *seal, const char *dir, const char *name)
 {
-    const char *path = path_join(&seal->tree.arena, places->git_dir, "index");
+    const char *path = path_join(&seal->tree.arena, dir, name);
     const struct node *node = tree_find(&seal->tree, path, BEFORE, false);
-    AUTO_FD int index =
-        node ? disk_open_old(&seal->disk, node->file) : disk_open_file(AT_FDCWD, path);
-    struct git_search search = { .tree = &seal->tree, .root_len = strlen(places->git_root) };
-    buf_puts(&search.path, places->git_root);
+    return node ? disk_open_old(&seal->disk, node->file) : disk_open_file(AT_FDCWD, path);
+}
+
+static void spare_checkout(struct seal *seal, const char *git_dir, const char *root)
+{
+    AUTO_FD int index = open_as_it_was(seal, git_dir, "index");
+    struct git_search search = { .tree = &seal->tree, .root_len = strlen(root) };
+    buf_puts(&search.path, root);
     if (index >= 0)
         git_index_visit(index, spare_tracked, &search);
     buf_free(&search.path);
+}
+
+/* A worktree that was removed had an index of its own, beside the file that said where it was. */
+static void spare_what_git_has(struct seal *seal, const struct net_changes *changes,
+                               const struct places *places)
+{
+    struct arena *arena = &seal->tree.arena;
+    const char *worktrees = path_join(arena, places->git_common, "worktrees");
+    spare_checkout(seal, places->git_dir, places->git_root);
+    vec_each (change, changes) {
+        if (!path_below(change->path, worktrees) || !text_ends(change->path, "/gitdir"))
+            continue;
+        const char *git_dir = path_parent(arena, change->path);
+        AUTO_FD int pointer = open_as_it_was(seal, git_dir, "gitdir");
+        AUTO_BUF struct buf dot = { 0 };
+        if (pointer >= 0 && fd_read_all(pointer, PATH_MAX, &dot) >= 0)
+            spare_checkout(seal, git_dir,
+                           path_parent(arena, path_join(arena, git_dir, buf_str(&dot))));
+    }
 }
 
 static uint64_t count_if_much(const struct net_changes *changes)
@@ -283,10 +307,11 @@ static uint64_t count_beyond_git(struct seal *seal, const struct net_changes *ch
     /* What git does inside a repository that stays, such as packing it, loses nothing. */
     vec_each (change, changes)
         if (loses_content(change))
-            change->old->is_wanted = !has_git || !(path_below(change->path, places->git_common) ||
-                                                   strstr(change->path, "/.git/"));
+            change->old->is_wanted =
+                !has_git || !(path_below(change->path, places->git_common) ||
+                              strstr(change->path, "/.git/") || text_ends(change->path, "/.git"));
     if (has_git && count_if_much(changes))
-        spare_what_git_has(seal, places);
+        spare_what_git_has(seal, changes, places);
     return count_if_much(changes);
 }
 
