@@ -229,8 +229,12 @@ static void add_tool(struct plan *plan, const struct tool *tool, const char *cac
     vec_push(arena, &plan->env,
              arena_printf(arena, "%s=%s%s%s%s", tool->variable, others ? others : "",
                           others ? " " : "", tool->option ? tool->option : "", own));
+    if (!text_is(tool->variable, "npm_config_cache"))
+        return;
+    /* Its cache says when it last looked for a newer npm. A refused look would head each report. */
+    vec_push(arena, &plan->env, "npm_config_update_notifier=false");
     /* npm takes either spelling. */
-    if (text_is(tool->variable, "npm_config_cache") && getenv("NPM_CONFIG_CACHE"))
+    if (getenv("NPM_CONFIG_CACHE"))
         vec_push(arena, &plan->env, arena_printf(arena, "NPM_CONFIG_CACHE=%s", own));
 }
 
