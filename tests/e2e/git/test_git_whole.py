@@ -93,6 +93,23 @@ def test_a_git_that_git_starts_is_whole(repo, hook, line):
     assert repo.host("git status -s") == ""
 
 
+@pytest.mark.parametrize("line", [
+    "git branch -M new", "git branch --copy new", "git submodule -q deinit -f sub"])
+def test_a_call_that_writes_the_configuration_last_is_whole(repo, line):
+    repo.host("git -c protocol.file.allow=always submodule -q add ~/proj sub; git commit -qm sub")
+    (check_refused_at_once if "whole-git" in repo.lost else type(repo).ok)(repo, line)
+    repo.ok("git branch && git init n && cd n && git commit --allow-empty -ma && git branch -m b")
+
+
+def test_a_subtree_is_added_whole_or_not_at_all(repo):
+    if "git-subtree" not in repo.host("ls $(git --exec-path)"):
+        pytest.skip("needs git subtree")
+    repo.host("git tag clean $(git commit-tree -m m up:web)")
+    repo.ok("git subtree add -P 'a lib' clean")
+    if "whole-git" in repo.lost:
+        check_refused_at_once(repo, "git subtree add -P other up")
+
+
 def test_gits_own_scripts_find_their_library(repo):
     repo.ok('git submodule status && git -c alias.s=\'!. "$GIT_EXEC_PATH/git-sh-setup"\' s')
 
@@ -213,6 +230,14 @@ def test_a_worktree_that_is_refused_can_be_added_after_one_fix(repo):
     repo.sandbox(filesystem={"denyWrite": ["~/proj/t/web/f"]})
     repo.refused("git worktree add -b other t up", by="git worktree add -b other t up was taken")
     assert not repo.exists("t") and not repo.exists(".git/worktrees/t")
+
+
+@taken_back
+def test_only_what_a_removed_worktree_had_of_its_own_is_called_lost(repo):
+    repo.host("touch f{1..12}; git add .; git commit -qm many; git worktree add -q t\n"
+              "git worktree add -q u; touch u/own{1..12}")
+    assert "cannot restore" not in repo.run("git worktree remove t").stderr and not repo.exists("t")
+    assert "12 files that git cannot restore" in repo.run("git worktree remove -f u").stderr
 
 
 def test_a_granted_worktree_can_be_removed_but_the_project_is_not_emptied(repo):
