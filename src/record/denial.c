@@ -12,6 +12,9 @@
 #include <unistd.h>
 
 #define BUILT_IN "built-in"
+#define SYSTEM_DIRS                                                                                \
+    "/bin /boot /dev /etc /home /lib /lib64 /nix /opt /proc /root /run /sbin /snap /sys /tmp "     \
+    "/usr /var"
 #define USE_TMPDIR                                                                                 \
     "write in $TMPDIR instead. For a tool that insists on /tmp, the user can set "                 \
     "{\"cordon\": {\"sharedTmp\": true}} in ~/.claude/settings.json"
@@ -134,16 +137,33 @@ static bool host_runs(struct arena *arena, const char *home, const char *grant)
 {
     for (size_t i = 0; store_startup_file(i); i++) {
         const char *file = path_join(arena, home, store_startup_file(i));
-        if (path_below(grant, file) || path_below(file, grant))
+        if (path_below(grant, file) || path_below(file, grant) ||
+            path_below(path_resolve(arena, "/", file, NULL), grant))
             return true;
     }
     const char *search = getenv("PATH");
     char *dirs = arena_printf(arena, "%s:%s/.local/bin:%s/bin", search ? search : "", home, home);
     for (const char *dir; (dir = strsep(&dirs, ":"));)
-        if (dir[0] == '/' && dir[1] &&
-            (text_is(path_parent(arena, grant), dir) || text_is(grant, dir)))
-            return true;
+        if (dir[0] == '/' && dir[1]) {
+            dir = path_resolve(arena, "/", dir, NULL);
+            if (text_is(path_parent(arena, grant), dir) || path_below(dir, grant))
+                return true;
+        }
     return false;
+}
+
+bool denial_is_ordinary(struct arena *arena, const struct places *places, const char *dir)
+{
+    if (denial_is_shared(places, dir) || path_depth(dir) < 2 || access(dir, F_OK) < 0 ||
+        (places->project && path_below(places->project, dir)) ||
+        host_runs(arena, places->home, dir))
+        return false;
+    /* A dot-directory is some tool's, and a bare repository has hooks. */
+    for (; dir[1] && !text_is(dir, places->home); dir = path_parent(arena, dir))
+        if (*path_leaf(dir) == '.' || text_among(dir, SYSTEM_DIRS) ||
+            access(path_join(arena, dir, "HEAD"), F_OK) == 0)
+            return false;
+    return true;
 }
 
 /* Whether the name in /tmp that `path` is, or lies in, is still to be made. */
@@ -281,6 +301,9 @@ static void refit(struct arena *arena, const struct places *places, struct denia
     const char *path = denial->target, *parent = path_parent(arena, path);
     bool is_private = kind == ENTRY_PRIVATE || kind == ENTRY_PRIVATE_DIR;
     bool needs_parent = kind == ENTRY_LINK || (is_private && looks_random(path_leaf(path)));
+    /* A new file seldom comes alone: the tool writes a second beside it, or removes the old. */
+    bool has_company =
+        kind < ENTRY_DIR && access(path, F_OK) < 0 && denial_is_ordinary(arena, places, parent);
     if (kind >= ENTRY_DIR && denial_is_shared(places, path)) {
         denial_set_fix(
             denial, FIX_ADVICE,
@@ -290,7 +313,7 @@ static void refit(struct arena *arena, const struct places *places, struct denia
             denial_set_fix(denial, FIX_ADVICE,
                            "only a grant of its whole directory lifts this; make the change "
                            "outside the sandbox");
-    } else if (needs_parent || is_a_draft(path)) {
+    } else if (needs_parent || has_company || is_a_draft(path)) {
         struct denial wider = denial_for_ungranted(arena, places, parent);
         denial_set_fix(denial, wider.fix_kind, wider.fix);
     }
@@ -330,8 +353,8 @@ struct denial denial_for_blocked(struct arena *arena, const struct places *place
     if (blocked->during == DURING_HOOK_INSTALL)
         denial_set_fix(&denial, FIX_ADVICE,
                        "it would install other hooks: run the installer outside the sandbox");
-    if (blocked->during == DURING_GIT && blocked_is_built_in(blocked) &&
-        !denial_has_command(&denial))
+    if (blocked->during == DURING_GIT && !denial_has_command(&denial) &&
+        (blocked_is_built_in(blocked) || !*denial.fix))
         denial_set_fix(&denial, FIX_ADVICE,
                        arena_printf(arena, "run it outside the sandbox: %s",
                                     blocked->git_line ? blocked->git_line : "the git command"));

@@ -50,6 +50,35 @@ static void hint_path(struct report *report, const struct policy *policy, const 
     report_denial(report, policy, &denial);
 }
 
+/* Work on a tree, as by `rm -r`, is refused at its leaves, and would need a round for each level.
+ * The nearest name that the line has says how far up it goes, but not past a repository's hooks. */
+static void widen_to_named(struct arena *arena, const struct places *places,
+                           const struct strings *names, struct denial *denial)
+{
+    const char *top = denial->target;
+    while (top[1] && !strings_have(names, path_leaf(top)) &&
+           access(path_join(arena, top, "HEAD"), F_OK) < 0)
+        top = path_parent(arena, top);
+    if (top == denial->target || !denial_is_ordinary(arena, places, top))
+        return;
+    struct denial wider = denial_for_ungranted(arena, places, top);
+    denial_set_fix(denial, wider.fix_kind, wider.fix);
+}
+
+static void hint_trees(struct report *report, const struct places *places,
+                       const struct strings *words)
+{
+    struct arena *arena = report->arena;
+    struct strings names = { 0 };
+    vec_each (word, words)
+        vec_push(
+            arena, &names,
+            path_leaf(path_join(arena, "/", arena_strndup(arena, *word, strcspn(*word, "*")))));
+    vec_each (denial, &report->denials.list)
+        if (denial->cause == CAUSE_UNGRANTED && denial->fix_kind == FIX_GRANT_WRITE)
+            widen_to_named(arena, places, &names, denial);
+}
+
 static void hint_program(struct report *report, const struct policy *policy, const char *program)
 {
     vec_each (rule, &policy->files.deny_read) {
@@ -118,6 +147,7 @@ void hints_add(struct report *report, const struct plan *plan, int status)
     for (char *word; words.len < WORDS_MAX && (word = strsep(&rest, BETWEEN_WORDS));)
         if (*word && strlen(word) < PATH_MAX)
             vec_push(report->arena, &words, word);
+    hint_trees(report, &policy->places, &words);
     vec_each (word, &words) {
         hint_path(report, policy, plan->cwd, *word);
         hint_refused_program(report, plan, path_leaf(*word));

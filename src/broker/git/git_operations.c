@@ -182,11 +182,11 @@ static bool is_gits_first(const struct call *call, const struct file_change *cha
 /* Refusing, and taking back. */
 
 /* NULL if it is too long to show, or gone. */
-static const char *show(const struct call *call, const struct operation *operation)
+static const char *show(const struct call *call, pid_t git)
 {
     /* Nobody should paste the `git reset --hard` that `git worktree add` starts. */
-    struct process_status typed = find_root(call, operation->root, true);
-    struct strings argv = arguments_of(call, typed.process ? typed.process : operation->root);
+    struct process_status typed = find_root(call, git, true);
+    struct strings argv = arguments_of(call, typed.process ? typed.process : git);
     AUTO_BUF struct buf line = { 0 };
     buf_puts(&line, "git");
     for (size_t i = 1; i < argv.len; i++) {
@@ -199,7 +199,7 @@ static const char *show(const struct call *call, const struct operation *operati
 static void doom(const struct call *call, struct operation *operation, struct blocked blocked)
 {
     blocked.during = DURING_GIT;
-    blocked.git_line = show(call, operation);
+    blocked.git_line = show(call, operation->root);
     call_report(call, &blocked);
     operation->stage = DOOMED;
 }
@@ -211,6 +211,18 @@ static void check_rewrites(const struct call *call, struct operation *operation)
         doom(call, operation, *blocked);
 }
 
+/* The outermost first, so that none sees another fail and goes on. */
+static void end_gits(const struct call *call, pid_t last, pid_t root, int depth)
+{
+    struct process_status git;
+    if (depth == NESTING_MAX || process_status(call->broker->config.proc, last, &git) < 0 ||
+        !text_is(git.name, "git"))
+        return;
+    if (git.process != root)
+        end_gits(call, git.parent, root, depth + 1);
+    kill(git.process, SIGTERM);
+}
+
 static struct ruling take_back(const struct call *call, struct operation *operation)
 {
     enum notice_kind outcome = originals_restore(call, &operation->originals)
@@ -218,7 +230,10 @@ static struct ruling take_back(const struct call *call, struct operation *operat
                                    : NOTICE_PARTLY_TAKEN_BACK;
     originals_free(&operation->originals);
     operation->stage = TAKEN_BACK;
-    call_notice(call, (struct notice){ outcome, .name = show(call, operation) });
+    call_notice(call, (struct notice){ outcome, .name = show(call, operation->root) });
+    /* `git checkout -p` and its like do not mind the failure of the `git apply` that they start. */
+    if (call_process(call) != operation->root && text_is(verb_of(call, call->tid), "apply"))
+        end_gits(call, call->tid, operation->root, 0);
     return (struct ruling){ .refusal = { .error = -EROFS } };
 }
 
@@ -358,6 +373,19 @@ static bool stops_worktree_removal(const struct call *call, const struct file_ch
     return true;
 }
 
+/* A grant of another repository would only lead on to the guard of its new worktree's `.git`. */
+static void advise_on_worktree(const struct call *call, struct blocked *blocked)
+{
+    if (blocked->cause != CAUSE_UNGRANTED || spoils_checkout(call, blocked))
+        return;
+    pid_t git = find_root(call, call->tid, true).process;
+    if (!git || !is_worktree_call(call, git, "add"))
+        return;
+    blocked->liftable = false;
+    blocked->during = DURING_GIT;
+    blocked->git_line = show(call, git);
+}
+
 /* Hook installers. */
 
 static void check_installed(const struct call *call, struct git_operations *all, bool is_over)
@@ -443,6 +471,7 @@ struct ruling git_operations_review(const struct call *call, const struct file_c
         return (struct ruling){ .refusal = { .error = -EROFS } };
     if (!ruling.refusal.blocked.target)
         return ruling;
+    advise_on_worktree(call, &ruling.refusal.blocked);
     if (is_lfs_installing(call, change, &ruling.refusal.blocked))
         return install_lfs(call, change, ruling);
     return all->installer ? review_installer(call, all, change, ruling) : ruling;

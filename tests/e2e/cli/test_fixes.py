@@ -1,5 +1,6 @@
 """The fix that a real denial prints lifts that denial, and not its neighbour."""
 import re
+import shutil
 import socket
 
 import pytest
@@ -23,10 +24,10 @@ def check_fix(w, line, neighbour, *flags):
     ("echo x >> /srv/d/old", "echo x > /srv/d/new"),
     ("mkdir -p ~/a/b/c && touch ~/a/b/c/d", "mkdir ~/b"),
     ("mkdir -p ~/.cache/tool/v1 && touch ~/.cache/tool/v1/a", "mkdir ~/.cache/other"),
-    ("install -m 600 /dev/null /srv/d/key", "touch /srv/d/new"),
+    ("install -m 600 /dev/null /srv/d/key", "touch /srv/new"),
     ("chmod 600 /srv/d/old", "chmod 700 /srv/d"),
     ("rm /srv/d/old", "touch /srv/d/new"),
-    ("touch a && mv a /srv/d/new", "touch /srv/d/old"),
+    ("touch a && mv a /srv/d/new", "touch /srv/new"),
     ("echo x > /srv/d/link", "echo x > /srv/d/new"),
     ("rm /srv/d/link", "echo x > /srv/target"),
     ("ln -s old /srv/d/new", "touch /srv/new"),
@@ -34,7 +35,7 @@ def check_fix(w, line, neighbour, *flags):
     ("mktemp /srv/d/" + "X" * 40, "touch /srv/new"),
     ("cd /srv/d && touch old.lock && mv old.lock old", "touch /srv/new"),
     ("touch /srv/d/{a,b,c} && touch /srv/d/e", "touch /srv/new"),
-    ("python3 -c 'import sqlite3; sqlite3.connect(\"/srv/d/a.db\").executescript("
+    ("python3 -c 'import sqlite3; sqlite3.connect(\"/srv/a.db\").executescript("
      "\"pragma journal_mode=wal; create table t(a)\")'", "touch /srv/d/new"),
     ("touch /srv/d/.old.swp && echo x > /srv/d/old && rm /srv/d/.old.swp", "touch /srv/new"),
     ("touch '/srv/*'", "touch /srv/a"),
@@ -46,6 +47,38 @@ def test_fix_for_a_write(w, line, neighbour):
     w.write("/srv/d/old")
     w.path("/srv/d/link").symlink_to(w.write("/srv/target"))
     check_fix(w, line, neighbour, "--yes")
+
+
+@pytest.mark.parametrize("line", [
+    "gzip ~/x/d/e/f", "ssh-keygen -qN '' -f ~/x/k", "zip -q ~/x/a.zip a", "ar rc ~/x/a.a a",
+    "rm -r ~/x/", "cd ~/x && rm -r d", "rm -r ~/x/*", "find ~/x -delete", "npm config set fund 0"])
+def test_one_fix_serves_work_on_several_files(w, line):
+    if not shutil.which(line.split()[0].replace("cd", "rm"), path=w.env["PATH"]):
+        pytest.skip("needs the tool")
+    if w.tier == "no-namespaces" and line.endswith(("~/x/", " d", "-delete")):
+        pytest.skip("Landlock keeps a granted directory itself in place")
+    w.write("a")
+    w.write("~/x/d/e/f")
+    check_fix(w, line, "touch ~/new", "--yes")
+
+
+@pytest.mark.parametrize("place", [
+    "~/", "~/.tool", "~/.tool/d", "~/bin", "~/go", "~/dotfiles", "~/r.git", "~/r.git/hooks",
+    "~/code", "/srv", "/tmp/d", "/home/other"])
+def test_a_fix_does_not_grow_to_a_directory_that_is_not_ordinary(w, place):
+    w.host(f"mkdir -p ~/code/p ~/go/bin {place}; git init -q --bare ~/r.git")
+    w.path("~/.bashrc").symlink_to(w.write("~/dotfiles/bashrc"))
+    result = w.refused(f"cd {place} && touch new", by="^write ", cwd=w.path("~/code/p"),
+                       env={"PATH": f"/usr/bin:/bin:{w.home}/go/bin"})
+    assert result.denials[0]["fix"].endswith("/new")
+
+
+def test_a_worktree_of_another_repository_is_to_be_added_outside(w):
+    w.host("git init -q ~/lib && git -C ~/lib commit -q --allow-empty -m first")
+    line = "git -C ../lib worktree add -q ../tree"
+    [denial] = w.refused(line, by="^write ").denials
+    assert denial["fix"] == f"run it outside the sandbox: {line}"
+    w.host(line)
 
 
 @pytest.mark.parametrize("line", [

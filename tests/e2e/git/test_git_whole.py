@@ -93,6 +93,13 @@ def test_a_git_that_git_starts_is_whole(repo, hook, line):
     assert repo.host("git status -s") == ""
 
 
+@pytest.mark.parametrize("line", ["git checkout -p {}", "git restore -p -s {}"])
+def test_a_refused_choice_of_hunks_fails(repo, line):
+    check_taken_back(repo, "yes | " + line.format("up -- .vscode a web"))
+    repo.ok("yes | " + line.format("up -- web"))
+    assert repo.read("web/f") == "2\n"
+
+
 @pytest.mark.parametrize("line", [
     "git branch -M new", "git branch --copy new", "git submodule -q deinit -f sub"])
 def test_a_call_that_writes_the_configuration_last_is_whole(repo, line):
