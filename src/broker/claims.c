@@ -64,7 +64,8 @@ static int lock_both(struct broker *broker, struct flock one, struct flock other
 static bool is_at(const struct broker *broker, int fd, const char *path)
 {
     AUTO_BUF struct buf now = { 0 };
-    if (naming_find(broker, fd, &now) >= 0 && text_is(now.data, path))
+    bool unlinked;
+    if (naming_find(broker, fd, &now, &unlinked) == 0 && text_is(now.data, path))
         return true;
     /* Where case is folded, the kernel may have another spelling. */
     AUTO_FD int found =

@@ -12,7 +12,7 @@
 
 #define DELETED " (deleted)"
 
-static int ask_kernel(const struct broker *broker, int fd, struct buf *path)
+static int ask_kernel(const struct broker *broker, int fd, struct buf *path, bool *unlinked)
 {
     char number[12], text[PATH_MAX];
     snprintf(number, sizeof number, "%d", fd);
@@ -21,9 +21,8 @@ static int ask_kernel(const struct broker *broker, int fd, struct buf *path)
         return -errno;
     buf_truncate(path, 0);
     buf_add(path, text, (size_t)len);
-    if (text[0] != '/')
-        return NAMING_UNLINKED;
-    if (!text_ends(path->data, DELETED))
+    *unlinked = text[0] != '/';
+    if (*unlinked || !text_ends(path->data, DELETED))
         return 0;
 
     /* A file can really have such a name. If that cannot be told, neither reading is safe. */
@@ -38,7 +37,8 @@ static int ask_kernel(const struct broker *broker, int fd, struct buf *path)
             return 0;
     }
     buf_truncate(path, path->len - strlen(DELETED));
-    return NAMING_UNLINKED;
+    *unlinked = true;
+    return 0;
 }
 
 /* Moves `*dir` to its parent, and gives the name that it has there. */
@@ -60,9 +60,9 @@ static int climb(struct arena *arena, int *dir, struct strings *names)
     return -ENOENT;
 }
 
-int naming_find(const struct broker *broker, int fd, struct buf *path)
+int naming_find(const struct broker *broker, int fd, struct buf *path, bool *unlinked)
 {
-    int result = ask_kernel(broker, fd, path);
+    int result = ask_kernel(broker, fd, path, unlinked);
     if (result != -ENAMETOOLONG)
         return result;
 
@@ -73,9 +73,9 @@ int naming_find(const struct broker *broker, int fd, struct buf *path)
         int climbed = climb(&arena, &dir, &names);
         if (climbed < 0)
             return climbed;
-        result = ask_kernel(broker, dir, path);
+        result = ask_kernel(broker, dir, path, unlinked);
     }
-    while (result >= 0 && names.len > 0)
+    while (result == 0 && names.len > 0)
         path_push(path, names.items[--names.len]);
     return result;
 }

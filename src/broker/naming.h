@@ -4,9 +4,6 @@
 #include "base/buf.h"
 #include "broker/state.h"
 
-enum {
-    NAMING_UNLINKED = 1 /* the path is one that it had, or is no path, such as "pipe:[7]" */
-};
-
-/* Replaces the contents of `path`. Returns 0, NAMING_UNLINKED or a negative errno. */
-int naming_find(const struct broker *broker, int fd, struct buf *path);
+/* Replaces the contents of `path`. If that is one which the file had, or no path, as "pipe:[7]" is
+ * not, `*unlinked` is true. */
+int naming_find(const struct broker *broker, int fd, struct buf *path, bool *unlinked);

@@ -90,9 +90,7 @@ static int jump(struct walk *walk, int fd)
     struct place *place = walk->place;
     if (enter(place, fd) < 0)
         return fd;
-    int named = naming_find(walk->call->broker, fd, &place->path);
-    place->unlinked = named == NAMING_UNLINKED;
-    return named < 0 ? named : 0;
+    return naming_find(walk->call->broker, fd, &place->path, &place->unlinked);
 }
 
 static int arrive_at_descriptor(struct place *place)
@@ -299,7 +297,8 @@ static int walk_under_other_root(struct walk walk)
     if (root < 0)
         return root;
     AUTO_BUF struct buf root_path = { 0 };
-    int named = naming_find(walk.call->broker, root, &root_path);
+    bool unlinked;
+    int named = naming_find(walk.call->broker, root, &root_path, &unlinked);
     if (named < 0)
         return named;
     walk.root = root;

@@ -159,7 +159,9 @@ static void install(const struct call *call, struct draft *draft)
 {
     AUTO_BUF struct buf path = { 0 };
     struct stat st;
-    if (naming_find(call->broker, draft->dir, &path) != 0 || fstat(draft->memory, &st) < 0)
+    bool unlinked;
+    if (naming_find(call->broker, draft->dir, &path, &unlinked) < 0 || unlinked ||
+        fstat(draft->memory, &st) < 0)
         return;
     path_push(&path, draft->name);
     bool overtaken = !draft->replaces && git_guard_role(call, path.data) == GIT_CONFIG &&
