@@ -285,8 +285,10 @@ int main(int argc, char **argv)
         status = is_srt                       ? command_srt(&arena, args, &err)
                  : text_is(name, prefix.name) ? start(&arena, &prefix, args, &err)
                                               : dispatch(&arena, args, &err);
-    if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+    if (status >= 0 && fflush(stdout) != 0)
         status = err_sys(&err, "write to standard output");
+    if (status >= 0 && ferror(stdout)) /* an earlier write, whose errno has gone */
+        status = err_set(&err, EIO, "not all could be written to standard output");
     if (status >= 0)
         return status;
     text_warn("%s", err.text);

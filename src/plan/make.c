@@ -183,6 +183,9 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 {
     WATCH_FOR_STALLS;
     AUTO_MEM char *cwd = getcwd(NULL, 0);
+    if (!cwd && errno == ENOENT)
+        return err_set(err, ENOENT,
+                       "the current directory has been removed; cd to one that exists");
     if (!cwd)
         return err_sys(err, "find the current directory");
     *out = (struct plan){
