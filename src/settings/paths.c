@@ -192,6 +192,12 @@ static void add_relative(struct settings *s, struct entry *entry, const char *pa
         add_from(s, entry, s->policy.places.project, path);
     if (source->anchor && (source->denies_only || restricts(entry)))
         add_from(s, entry, source->anchor, path);
+    /* From a worktree, the checkout that the file lies in too. A rule would mean searching it. */
+    bool is_main_checkouts = source->checkout &&
+                             !text_is(source->checkout, s->policy.places.project) &&
+                             !text_is(source->checkout, s->policy.places.git_root);
+    if (is_main_checkouts && restricts(entry) && !entry_is_rule(entry))
+        add_from(s, entry, source->checkout, path);
 }
 
 static void add_anchored(struct settings *s, struct entry *entry, const char *path)

@@ -203,7 +203,7 @@ static bool names_path(const struct job *job, const struct entry *entry, const c
             return true;
     struct edit edit = edit_for(job, value);
     return text_is(entry->origin.text, value) || text_is(entry->origin.text, edit.item) ||
-           (entry->origin.scope == SCOPE_PROJECT &&
+           (entry_in(entry, SCOPES_REPO) &&
             text_is(entry->origin.text, change_for_every_clone(job->settings, edit).item));
 }
 

@@ -120,6 +120,18 @@ struct edit change_for_every_clone(const struct settings *s, struct edit edit)
     return edit;
 }
 
+/* A deny by the project's whole path would lapse in silence when the project is renamed. */
+static struct edit follow_project(const struct settings *s, struct edit edit)
+{
+    bool is_top = !s->main_checkout || text_is(s->main_checkout, s->policy.places.project);
+    struct edit relative = change_for_every_clone(s, edit);
+    if (s->is_bare || !is_top || !(key_info(edit.key)->flags & KEY_RESTRICTS) ||
+        relative.item == edit.item)
+        return edit;
+    relative.scopes = SCOPE_BIT(SCOPE_LOCAL);
+    return relative;
+}
+
 static int edit_each(const struct settings *settings, const struct options *options,
                      const struct edits *edits, json_t *told, struct err *err)
 {
@@ -134,6 +146,8 @@ static int edit_each(const struct settings *settings, const struct options *opti
             return err_result(err);
         if (edit.scopes == SCOPE_BIT(SCOPE_PROJECT))
             edit = change_for_every_clone(settings, edit);
+        else if (edit.scopes != SCOPE_BIT(SCOPE_USER))
+            edit = follow_project(settings, edit);
         if (settings_edit(&arena, &request, &edit, &result, err) < 0)
             return change_failed(err);
         if (told)

@@ -42,6 +42,19 @@ def test_a_deny_in_the_shared_file_holds_in_another_clone(w):
     assert verdict(w, "read", ".env") == "allow"
 
 
+def test_a_local_deny_holds_in_a_worktree_and_after_a_move(w):
+    w.write(".env", "marker")
+    w.write("open", "marker")
+    w.host("git init -q; git add open; git -c user.name=a -c user.email=a@b.test commit -qm a; "
+           "git worktree add -q ~/tree; cp .env ~/tree")
+    assert w.query("deny", "read", ".env")["value"] == "./.env"
+    for name in ".e*", f"{w.path('.')}/.e*":
+        w.refused(f"cat {name}", cwd=w.path("~/tree"), by="Permission denied")
+    w.host("cp -r . ~/moved")
+    w.refused("cat .e*", cwd=w.path("~/moved"), by="Permission denied")
+    w.ok("cat open", cwd=w.path("~/moved"))
+
+
 @pytest.mark.parametrize("scope", ["local", "project"])
 def test_a_pattern_holds_in_a_project_with_wildcards_in_its_name(w, scope):
     here = {"cwd": w.write("~/app [old]/a.pem", "marker").parent}
