@@ -123,10 +123,13 @@ static void examine_copilot(struct standing *standing, const json_t *root)
     if (json_is_true(json_object_get(root, "disableAllHooks")))
         standing_fail(standing, "remove that key", "%s: disableAllHooks is true",
                       standing_path(standing, standing->file));
-    standing_note(standing,
-                  "Copilot CLI asks about cordon's own program. Headless, give it "
-                  "--allow-tool 'shell(%s)' --add-dir %s",
-                  standing->cordon, path_parent(standing->settings->arena, standing->cordon));
+    struct arena *arena = standing->settings->arena;
+    const char *words[] = { "--allow-tool", arena_printf(arena, "shell(%s)", standing->cordon),
+                            "--add-dir", path_parent(arena, standing->cordon) };
+    AUTO_BUF struct buf flags = { 0 };
+    text_shell_words(&flags, &(struct strings){ .items = words, .len = COUNT(words) });
+    standing_note(standing, "Copilot CLI asks about cordon's own program. Headless, give it %s",
+                  flags.data);
 }
 
 static void examine_hook(struct standing *standing, struct place place, const json_t *root)
