@@ -27,10 +27,10 @@ struct strings exposed_variables(const struct settings *settings)
     return found;
 }
 
-/* Not a template, nor a name that a rule would take for a pattern. */
+/* Not a template. */
 static bool is_env_file(const char *name)
 {
-    return (text_is(name, ".env") || text_after(name, ".env.")) && !strpbrk(name, "*?[]\\() ") &&
+    return (text_is(name, ".env") || text_after(name, ".env.")) &&
            !text_ends_with_any(name, strlen(name), ".example .sample .template .dist");
 }
 

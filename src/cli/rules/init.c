@@ -54,12 +54,25 @@ static void propose_denies(struct arena *arena, struct plan *plan, enum key key,
     }
 }
 
+/* A wildcard stands for each character that a rule, or JSON, would not take as it is. */
+static const char *rule_to_hide(struct arena *arena, const char *name)
+{
+    AUTO_BUF struct buf pattern = { 0 };
+    for (size_t size; *name; name += size ? size : 1) {
+        uint32_t point;
+        size = text_decode(name, strlen(name), &point);
+        bool is_plain = size && point > ' ' && !strchr("*?[]\\(),", *name);
+        buf_add(&pattern, is_plain ? name : "?", is_plain ? size : 1);
+    }
+    return arena_printf(arena, "Read(./%s)", buf_str(&pattern));
+}
+
 static void propose_env_files(const struct settings *settings, struct plan *plan)
 {
     struct strings names = exposed_env_files(settings);
     vec_each (name, &names)
         vec_push(settings->arena, &plan->proposals,
-                 { .edit = { KEY_DENY, .item = arena_printf(settings->arena, "Read(./%s)", *name) },
+                 { .edit = { KEY_DENY, .item = rule_to_hide(settings->arena, *name) },
                    .label = "deny rule",
                    .reason = "holds a secret; the project's code loses it too" });
 }
