@@ -121,6 +121,17 @@ static json_t *list_record(const struct policy *policy, struct arena *arena,
     return list;
 }
 
+/* An escape in `project` could as well be part of its name, so the bytes are given too. */
+static void add_exact_project(json_t *record, const char *project)
+{
+    AUTO_BUF struct buf latin = { 0 };
+    if (text_is(json_string_value(json_object_get(record, "project")), project))
+        return;
+    for (; *project; project++)
+        text_encode(&latin, (uint8_t)*project);
+    json_object_set_new(record, "project_bytes", json_text(latin.data));
+}
+
 static json_t *run_record(const struct policy *policy, const struct report *report)
 {
     AUTO_ARENA struct arena arena = { 0 };
@@ -139,6 +150,7 @@ static json_t *run_record(const struct policy *policy, const struct report *repo
                   "boundary", json_text(report->boundary), "image", json_text(report->image),
                   "retry", report->is_retry, "approval", approval_name(report->approval), "status",
                   report->status, "denials", denials, "unlisted_denials", (json_int_t)unlisted);
+    add_exact_project(record, policy->places.project);
     report_add_identity(record, report);
     json_object_set_new(record, "hosts", list_record(policy, &arena, &report->hosts));
     if (report->is_learning)

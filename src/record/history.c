@@ -139,11 +139,22 @@ static struct strings strings_at(struct arena *arena, const char *text, const st
     return strings;
 }
 
+static const char *bytes_of(struct arena *arena, const char *latin)
+{
+    AUTO_BUF struct buf bytes = { 0 };
+    uint32_t point;
+    for (size_t size; (size = text_decode(latin, strnlen(latin, 2), &point)) > 0; latin += size)
+        buf_putc(&bytes, (char)point);
+    return arena_strdup(arena, buf_str(&bytes));
+}
+
 static void parse_rare_member(struct arena *arena, const struct span *member, struct past_run *run)
 {
     const char *text = run->json;
     if (is_key(text, member, "parent")) {
         run->parent = string_at(arena, text, member);
+    } else if (is_key(text, member, "project_bytes")) {
+        run->project = bytes_of(arena, string_at(arena, text, member));
     } else if (is_key(text, member, "isolation")) {
         run->isolation = string_at(arena, text, member);
     } else if (is_key(text, member, "calls")) {

@@ -62,8 +62,9 @@ static void read_marks(struct reading *reading)
 static bool is_dismissed(const struct reading *reading, const struct past_run *run,
                          const struct denial *denial)
 {
+    AUTO_JSON json_t *project = json_text(run->project);
     vec_each (mark, &reading->marks)
-        if (run->time <= mark->time && text_is(mark->project, run->project) &&
+        if (run->time <= mark->time && text_is(mark->project, json_string_value(project)) &&
             text_is(mark->operation, denial->operation) &&
             (path_below(denial->target, mark->target) ||
              (denial_has_command(denial) && text_is(mark->fix, denial->fix))))
@@ -165,9 +166,11 @@ int backlog_dismiss(const struct places *places, const struct backlog_item *item
     AUTO_BUF struct buf line = { 0 };
     const struct denial *denial = &item->cause.denial;
     const char *path = path_join(&arena, places->state, MARKS);
-    AUTO_JSON json_t *row = json_pack(
-        MARK, "version", MARKS_VERSION, "time", (json_int_t)time(NULL), "project", item->project,
-        "operation", denial->operation, "target", denial->target, "fix", denial->fix);
+    AUTO_JSON json_t *project = json_text(item->project);
+    AUTO_JSON json_t *row =
+        json_pack(MARK, "version", MARKS_VERSION, "time", (json_int_t)time(NULL), "project",
+                  json_string_value(project), "operation", denial->operation, "target",
+                  denial->target, "fix", denial->fix);
     if (!row)
         return err_set(err, EINVAL, "the record is not UTF-8");
     json_line(&line, row);

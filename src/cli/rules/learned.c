@@ -79,7 +79,7 @@ static void take_grant(struct reading *reading, const char *grant, const char *l
     if (!value)
         return;
     line = arena_strdup(arena, line);
-    if (strstr(value, SECRET_MARK) || text_ends(value, "..."))
+    if (strstr(value, SECRET_MARK) || text_ends(value, "...") || strstr(value, "\\x"))
         note(reading, arena_printf(arena, "The log does not have the whole of: %s", grant));
     else if (text_is(kind, "write"))
         take_path(reading, (struct lesson){ KEY_ALLOW_WRITE, value, line });
