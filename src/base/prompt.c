@@ -17,10 +17,11 @@ enum {
 static int read_answer(int tty, unsigned seconds, struct buf *answer)
 {
     struct timespec patience = { .tv_sec = seconds };
-    if (seconds && ppoll(&(struct pollfd){ tty, POLLIN, 0 }, 1, &patience, NULL) == 0)
-        return -ECANCELED;
     for (;;) {
         char c;
+        /* Each time, since Ctrl-D hands over a part of a line. */
+        if (seconds && ppoll(&(struct pollfd){ tty, POLLIN, 0 }, 1, &patience, NULL) == 0)
+            return -ECANCELED;
         if (TEMP_FAILURE_RETRY(read(tty, &c, 1)) != 1)
             return -ECANCELED;
         if (c == '\n')
