@@ -348,8 +348,32 @@ static int fault(struct settings *s, struct entry entry, const char *cause, bool
     return 0;
 }
 
+/* A deny in a list or an object too many, as [["a"]] or {"paths": ["a"]}, still denies. */
+static void read_wrapped(struct settings *s, struct entry entry, json_t *wrapper)
+{
+    const char *name;
+    json_t *member;
+    for (size_t i = 0; i < json_array_size(wrapper); i++)
+        read_wrapped(s, entry, json_array_get(wrapper, i));
+    json_object_foreach (wrapper, name, member)
+        if (text_among(name, "path paths name names domain domains host hosts"))
+            read_wrapped(s, entry, member);
+    if (!json_is_string(wrapper))
+        return;
+    s->unreadable[entry.key] |= SCOPE_BIT(entry.origin.scope);
+    entry.value = entry.origin.text = written(s->arena, wrapper);
+    readers[key_info(entry.key)->type](s, entry, wrapper);
+}
+
+static bool is_lenient_deny_list(const struct entry *entry)
+{
+    return key_is_list(entry->key) && key_info(entry->key)->flags & KEY_RESTRICTS &&
+           !entry->source->dialect->is_strict;
+}
+
+/* `misfit` is a fault in the value's place, or NULL. */
 static int collect_value(struct settings *s, struct entry entry, const json_t *value,
-                         struct err *err)
+                         const char *misfit, struct err *err)
 {
     size_t before = s->entries.len;
     entry.value = entry.origin.text = written(s->arena, value);
@@ -357,6 +381,11 @@ static int collect_value(struct settings *s, struct entry entry, const json_t *v
     reader_fn *reader = readers[key_info(entry.key)->type];
     const char *cause =
         dialect->read ? dialect->read(s, entry, value, reader) : reader(s, entry, value);
+    /* passEnv restricts as a whole, but each item lets a variable through. */
+    if (s->entries.len == before && !json_is_string(value) && is_lenient_deny_list(&entry) &&
+        entry.key != KEY_PASS_ENV)
+        read_wrapped(s, entry, (json_t *)value);
+    cause = misfit ? misfit : cause;
     if (before >= SETTINGS_ENTRIES_MAX || s->entries.len > SETTINGS_ENTRIES_MAX + 1)
         return err_set(err, E2BIG, "%s: %s: the settings pass the limit of %d entries",
                        entry.origin.file, entry.origin.key, SETTINGS_ENTRIES_MAX);
@@ -374,19 +403,14 @@ static int collect_list(struct settings *s, struct entry entry, const json_t *li
 {
     if (json_is_array(list)) {
         for (size_t i = 0; i < json_array_size(list); i++)
-            if (collect_value(s, entry, json_array_get(list, i), err) < 0)
+            if (collect_value(s, entry, json_array_get(list, i), NULL, err) < 0)
                 return err_result(err);
         return 0;
     }
     s->unreadable[entry.key] |= SCOPE_BIT(entry.origin.scope);
     /* A lone deny without its brackets still denies. */
-    if (key_info(entry.key)->flags & KEY_RESTRICTS && !entry.source->dialect->is_strict) {
-        size_t before = s->entries.len;
-        entry.value = entry.origin.text = written(s->arena, list);
-        readers[key_info(entry.key)->type](s, entry, list);
-        if (s->entries.len > before)
-            return fault(s, entry, "expected a list, in [ ]", true, err);
-    }
+    if (is_lenient_deny_list(&entry))
+        return collect_value(s, entry, list, "expected a list, in [ ]", err);
     return wrong_shape(s, entry, list, "expected a list, in [ ]", err);
 }
 
@@ -398,7 +422,7 @@ static int collect_key(struct settings *s, struct entry entry, json_t *value, st
             s->arena, &s->policy.credentials.pass_env,
             { .origin = { entry.origin.scope, entry.origin.file, entry.origin.key, "passEnv" } });
     if (!key_is_list(entry.key))
-        return collect_value(s, entry, value, err);
+        return collect_value(s, entry, value, NULL, err);
     if (key_info(entry.key)->type == TYPE_LIMITS)
         return limits_collect(s, entry, value, err);
     if (key_info(entry.key)->type != TYPE_STRING_MAP)

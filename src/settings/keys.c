@@ -93,11 +93,13 @@ static bool is_near(const char *a, const char *b, size_t slips)
 enum key key_nearest(const char *name, const struct dialect *dialect, size_t slips)
 {
     const char *word = key_last_word(name);
-    for (size_t used = 0; used <= slips; used++)
+    enum key best = KEY_COUNT;
+    for (size_t used = 0; used <= slips && best == KEY_COUNT; used++)
         for (enum key key = 0; key < KEY_COUNT; key++)
-            if (key_name(key, dialect) && is_near(word, key_last_word(keys[key].name), used))
-                return key;
-    return KEY_COUNT;
+            if ((best == KEY_COUNT || keys[best].flags & KEY_NO_EFFECT) && key_name(key, dialect) &&
+                is_near(word, key_last_word(keys[key].name), used))
+                best = key;
+    return best;
 }
 
 const char *key_nearest_section(const char *name, size_t slips)
