@@ -51,15 +51,20 @@ def test_fix_for_a_write(w, line, neighbour):
 
 @pytest.mark.parametrize("line", [
     "gzip ~/x/d/e/f", "ssh-keygen -qN '' -f ~/x/k", "zip -q ~/x/a.zip a", "ar rc ~/x/a.a a",
-    "rm -r ~/x/", "cd ~/x && rm -r d", "rm -r ~/x/*", "find ~/x -delete", "npm config set fund 0"])
+    "rm -r ~/x/*", "find ~/x -mindepth 1 -delete", "npm config set fund 0"])
 def test_one_fix_serves_work_on_several_files(w, line):
-    if not shutil.which(line.split()[0].replace("cd", "rm"), path=w.env["PATH"]):
+    if not shutil.which(line.split()[0], path=w.env["PATH"]):
         pytest.skip("needs the tool")
-    if w.tier == "no-namespaces" and line.endswith(("~/x/", " d", "-delete")):
-        pytest.skip("Landlock keeps a granted directory itself in place")
     w.write("a")
     w.write("~/x/d/e/f")
     check_fix(w, line, "touch ~/new", "--yes")
+
+
+def test_removing_a_granted_directory_names_the_one_above(w):
+    w.write("/srv/x/d/e/f")
+    w.sandbox(filesystem={"allowWrite": ["/srv/x/d"]})
+    check_fix(w, "rm -r /srv/x/d", "touch /srv/new", "--yes")
+    assert not w.exists("/srv/x/d")
 
 
 @pytest.mark.parametrize("place", [
