@@ -191,10 +191,7 @@ static struct strings own_slugs(const struct settings *s)
 
 static bool matches_any(const struct strings *patterns, const char *name)
 {
-    vec_each (pattern, patterns)
-        if (glob_match_name(*pattern, name, strlen(name), false))
-            return true;
-    return false;
+    return vec_find(pattern, patterns, glob_match_name(*pattern, name, strlen(name), false));
 }
 
 /* No grant beats a deny, so the rule for the whole directory gives way to one for each thing in

@@ -106,20 +106,16 @@ static const struct entry *find_void(const struct settings *s, const struct entr
 static const struct entry *find_in_force(const struct settings *s, const struct edit *edit,
                                          unsigned scopes)
 {
-    vec_each (entry, &s->entries)
-        if (!entry->second && entry_in(entry, scopes) && is_written_by(entry, edit) &&
-            !find_void(s, entry))
-            return entry;
-    return NULL;
+    return vec_find(entry, &s->entries,
+                    !entry->second && entry_in(entry, scopes) && is_written_by(entry, edit) &&
+                        !find_void(s, entry));
 }
 
 /* What loading said about the draft, and not about the settings as they are. */
 static const struct note *find_new_note(const struct settings *before, const struct settings *after)
 {
     vec_each (note, &after->notes) {
-        bool is_old = false;
-        vec_each (old, &before->notes)
-            is_old |= text_is(old->message, note->message);
+        bool is_old = vec_find(old, &before->notes, text_is(old->message, note->message));
         if (!is_old)
             return note;
     }

@@ -21,19 +21,15 @@ static const char *input_pattern(const struct text_rule *rule, const char *name)
 
 const struct text_rule *rules_find_bare(const struct text_rules *rules)
 {
-    vec_each (rule, rules)
-        if (is_bare(rule))
-            return rule;
-    return NULL;
+    return vec_find(rule, rules, is_bare(rule));
 }
 
 static bool have_pattern(const struct text_rules *rules)
 {
-    vec_each (rule, rules)
-        if (!is_bare(rule) && !input_pattern(rule, "dangerouslyDisableSandbox") &&
-            !input_pattern(rule, "run_in_background") && !input_pattern(rule, "description"))
-            return true;
-    return false;
+    return vec_find(rule, rules,
+                    !is_bare(rule) && !input_pattern(rule, "dangerouslyDisableSandbox") &&
+                        !input_pattern(rule, "run_in_background") &&
+                        !input_pattern(rule, "description"));
 }
 
 static const struct text_rule *find_input(const struct text_rules *rules, struct tool_input input)
@@ -48,10 +44,7 @@ static const struct text_rule *find_input(const struct text_rules *rules, struct
 
 static const struct text_rule *find_pattern(const struct text_rules *rules, const char *text)
 {
-    vec_each (rule, rules)
-        if (command_pattern_matches(rule->value, text) && !is_bare(rule))
-            return rule;
-    return NULL;
+    return vec_find(rule, rules, command_pattern_matches(rule->value, text) && !is_bare(rule));
 }
 
 /* The command with another spelling of its name. */
@@ -219,10 +212,9 @@ bool rules_could_be_dodged(const struct line *line)
 static const struct text_rule *find_allow(const struct text_rules *rules, const char *text,
                                           bool wildcards)
 {
-    vec_each (rule, rules)
-        if (command_pattern_matches(rule->value, text) && (wildcards || !strchr(rule->value, '*')))
-            return rule;
-    return NULL;
+    return vec_find(rule, rules,
+                    command_pattern_matches(rule->value, text) &&
+                        (wildcards || !strchr(rule->value, '*')));
 }
 
 const struct text_rule *rules_allow(const struct line *line, const struct part *part,

@@ -25,10 +25,7 @@ static bool is_steady(const struct line *line)
     if (line->tree->error || line->tree->doubts || line->moves || line->background ||
         line->kinds & (1U << SHELL_FUNCTION | 1U << SHELL_COPROC))
         return false;
-    vec_each (part, &line->parts)
-        if (changes_the_shell(part))
-            return false;
-    return true;
+    return !vec_find(part, &line->parts, changes_the_shell(part));
 }
 
 static bool runs_at_most_once(const struct shell_node *node)

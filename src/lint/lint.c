@@ -9,11 +9,9 @@
 static bool has_working_twin(const struct lint *lint, const struct note *note)
 {
     const char *meant = text_after(note->fix, "write ");
-    vec_each (entry, &lint->s->entries)
-        if (meant && text_is(entry->origin.text, meant) &&
-            text_is(entry->origin.key, note->origin.key))
-            return true;
-    return false;
+    return vec_find(entry, &lint->s->entries,
+                    meant && text_is(entry->origin.text, meant) &&
+                        text_is(entry->origin.key, note->origin.key));
 }
 
 static void lint_loading(struct lint *lint)

@@ -113,11 +113,9 @@ static bool names(struct arena *arena, const struct policy *policy, const struct
 /* A grant of one part, such as ~/.cargo/registry, is also a choice of the real cache. */
 static bool is_granted(struct arena *arena, const struct policy *policy, const char *real)
 {
-    vec_each (rule, &policy->files.allow_write)
-        if (!(rule->flags & RULE_OWN_NAMES) && !text_is(rule->base, policy->places.cache) &&
-            names(arena, policy, rule, real))
-            return true;
-    return false;
+    return vec_find(rule, &policy->files.allow_write,
+                    !(rule->flags & RULE_OWN_NAMES) && !text_is(rule->base, policy->places.cache) &&
+                        names(arena, policy, rule, real));
 }
 
 static bool keeps_real_cache(struct arena *arena, const struct policy *policy,

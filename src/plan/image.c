@@ -63,10 +63,7 @@ static void widen_files(struct plan *plan)
 static const char **find_variable(const struct strings *env, const char *assignment)
 {
     size_t len = strcspn(assignment, "=") + 1;
-    vec_each (variable, env)
-        if (*variable && strncmp(*variable, assignment, len) == 0)
-            return variable;
-    return NULL;
+    return vec_find(variable, env, *variable && strncmp(*variable, assignment, len) == 0);
 }
 
 static bool is_callers(const char *assignment)

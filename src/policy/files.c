@@ -99,10 +99,7 @@ struct decision policy_decide_read(const struct policy *policy, const char *path
 
 const struct stand_in *policy_find_stand_in(const struct policy *policy, const char *path)
 {
-    vec_each (file, &policy->credentials.stand_ins)
-        if (text_is(file->path, path))
-            return file;
-    return NULL;
+    return vec_find(file, &policy->credentials.stand_ins, text_is(file->path, path));
 }
 
 static bool rule_forbids(const struct path_rule *rule, const struct write_query *query,
@@ -135,10 +132,7 @@ static const struct path_rule *forbidden_by(const struct path_rules *rules, unsi
                                             unsigned flags, const struct write_query *query,
                                             const char *path)
 {
-    vec_each (rule, rules)
-        if ((rule->flags & mask) == flags && rule_forbids(rule, query, path))
-            return rule;
-    return NULL;
+    return vec_find(rule, rules, (rule->flags & mask) == flags && rule_forbids(rule, query, path));
 }
 
 static struct name_match find_name(const struct policy *policy, const struct write_query *query,
@@ -286,10 +280,7 @@ struct decision policy_decide_write(const struct policy *policy, const struct wr
 
 static bool any_reaches_below(const struct path_rules *rules, const char *dir, bool fold)
 {
-    vec_each (rule, rules)
-        if (path_rule_reaches_below(rule, dir, fold))
-            return true;
-    return false;
+    return vec_find(rule, rules, path_rule_reaches_below(rule, dir, fold));
 }
 
 bool policy_denies_below(const struct policy *policy, const struct path_rules *also_denied,

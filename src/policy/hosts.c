@@ -237,10 +237,7 @@ static bool covers(const char *text, const struct host *host, uint16_t port, enu
 static const struct text_rule *find(const struct text_rules *rules, const struct host *host,
                                     uint16_t port, enum star star)
 {
-    vec_each (rule, rules)
-        if (covers(rule->value, host, port, star))
-            return rule;
-    return NULL;
+    return vec_find(rule, rules, covers(rule->value, host, port, star));
 }
 
 const struct text_rule *host_rules_find(const struct text_rules *rules, const struct host *host,
@@ -252,10 +249,7 @@ const struct text_rule *host_rules_find(const struct text_rules *rules, const st
 bool request_scope_names(const struct request_scope *scope, enum verdict list,
                          const struct host *host, uint16_t port)
 {
-    vec_each (text, &scope->hosts)
-        if (covers(*text, host, port, star_in(list, host)))
-            return true;
-    return false;
+    return vec_find(text, &scope->hosts, covers(*text, host, port, star_in(list, host)));
 }
 
 bool request_rule_names(const struct request_rule *rule, const struct host *host, uint16_t port)

@@ -28,10 +28,7 @@ static glob_state state_at(const struct path_rule *rule, const char *link)
 
 static bool any_reaches(const struct path_rules *rules, const char *link)
 {
-    vec_each (rule, rules)
-        if (state_at(rule, link))
-            return true;
-    return false;
+    return vec_find(rule, rules, state_at(rule, link));
 }
 
 bool policy_heeds_link(const struct policy *policy, const char *link)
@@ -43,10 +40,8 @@ bool policy_heeds_link(const struct policy *policy, const char *link)
 /* Links that lead back to their own directory would otherwise multiply the rules. */
 static bool has_rule(const struct path_rules *rules, const char *base, const char *const *parts)
 {
-    vec_each (rule, rules)
-        if ((rule->glob ? rule->glob->parts : NULL) == parts && text_is(rule->base, base))
-            return true;
-    return false;
+    return vec_find(rule, rules,
+                    (rule->glob ? rule->glob->parts : NULL) == parts && text_is(rule->base, base));
 }
 
 /* The rule that is left of `rule` at `target`, once `done` parts of its pattern have matched. */

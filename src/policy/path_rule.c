@@ -51,16 +51,12 @@ glob_state path_rule_glob_state(const struct path_rule *rule, const char *path)
 
 const struct path_rule *path_rules_find(const struct path_rules *rules, const char *path)
 {
-    vec_each (rule, rules)
-        if (path_rule_match(rule, path, false) >= 0)
-            return rule;
-    return NULL;
+    return vec_find(rule, rules, path_rule_match(rule, path, false) >= 0);
 }
 
 bool path_rules_concern(const struct path_rules *rules, const char *dir)
 {
-    vec_each (rule, rules)
-        if (path_rule_match(rule, dir, false) >= 0 || path_rule_reaches_below(rule, dir, false))
-            return true;
-    return false;
+    return vec_find(rule, rules,
+                    path_rule_match(rule, dir, false) >= 0 ||
+                        path_rule_reaches_below(rule, dir, false));
 }

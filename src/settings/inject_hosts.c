@@ -89,11 +89,9 @@ static struct text_rules sole_domain(const struct settings *s)
 static bool any_is_allowed(const struct settings *s, const struct text_rules *hosts)
 {
     struct host host;
-    vec_each (name, hosts)
-        if (host_parse(name->value, strlen(name->value), &host) &&
-            host_rules_find(&s->policy.net.allow, &host, 0))
-            return true;
-    return false;
+    return vec_find(name, hosts,
+                    host_parse(name->value, strlen(name->value), &host) &&
+                        host_rules_find(&s->policy.net.allow, &host, 0));
 }
 
 const char *inject_hosts_by_default(const struct settings *s, struct mask_rule *rule)

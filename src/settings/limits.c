@@ -141,11 +141,9 @@ static struct entry *keep_strictest(struct settings *s, enum limit_kind kind)
 
 static bool is_users_choice(const struct settings *s, enum limit_kind kind)
 {
-    vec_each (entry, &s->entries)
-        if (entry->key == KEY_LIMITS && limit_named(entry->group) == kind &&
-            entry_in(entry, SCOPES_TRUSTED))
-            return true;
-    return false;
+    return vec_find(entry, &s->entries,
+                    entry->key == KEY_LIMITS && limit_named(entry->group) == kind &&
+                        entry_in(entry, SCOPES_TRUSTED));
 }
 
 void limits_build(struct settings *s)

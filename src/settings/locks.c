@@ -175,22 +175,19 @@ static const struct entry *requires_admin(const struct settings *s)
 
 static const struct entry *manages_files(const struct settings *s)
 {
-    vec_each (entry, &s->entries)
-        if (entry_in(entry, MANAGED) && (text_after(entry->origin.key, "sandbox.filesystem.") ||
-                                         (entry->key == KEY_CREDENTIAL_FILES && !entry->mask) ||
-                                         (entry->key == KEY_PRESET && entry->number)))
-            return entry;
-    return NULL;
+    return vec_find(entry, &s->entries,
+                    entry_in(entry, MANAGED) &&
+                        (text_after(entry->origin.key, "sandbox.filesystem.") ||
+                         (entry->key == KEY_CREDENTIAL_FILES && !entry->mask) ||
+                         (entry->key == KEY_PRESET && entry->number)));
 }
 
 static const struct entry *limits_hosts(const struct settings *s)
 {
-    vec_each (entry, &s->entries)
-        if (entry_in(entry, SCOPES_ADMIN) && !entry->drop &&
-            (entry->feeds == KEY_DENIED_DOMAINS || entry->key == KEY_NETWORK_DENY ||
-             entry->key == KEY_NETWORK_ASK))
-            return entry;
-    return NULL;
+    return vec_find(entry, &s->entries,
+                    entry_in(entry, SCOPES_ADMIN) && !entry->drop &&
+                        (entry->feeds == KEY_DENIED_DOMAINS || entry->key == KEY_NETWORK_DENY ||
+                         entry->key == KEY_NETWORK_ASK));
 }
 
 static void apply_locks(struct settings *s)

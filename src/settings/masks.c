@@ -183,11 +183,9 @@ static bool is_whole_mask(const struct settings *s, const char *name)
 
 static bool is_paired(const struct settings *s, const char *name)
 {
-    vec_each (pair, &s->policy.credentials.aws_pairs)
-        if (text_is(pair->key_id, name) || text_is(pair->secret, name) ||
-            (pair->token && text_is(pair->token, name)))
-            return true;
-    return false;
+    return vec_find(pair, &s->policy.credentials.aws_pairs,
+                    text_is(pair->key_id, name) || text_is(pair->secret, name) ||
+                        (pair->token && text_is(pair->token, name)));
 }
 
 static bool add_pair(struct settings *s, struct aws_pair pair)

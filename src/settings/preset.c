@@ -173,10 +173,7 @@ static bool names(const struct path_rule *rule, const char *path)
 
 static bool is_masked(const struct settings *s, const char *path)
 {
-    vec_each (mask, &s->policy.credentials.masks)
-        if (mask->path && text_is(mask->path, path))
-            return true;
-    return false;
+    return vec_find(mask, &s->policy.credentials.masks, mask->path && text_is(mask->path, path));
 }
 
 /* Whether the user's own entries speak for the whole store. */
@@ -269,9 +266,7 @@ static void add_includes(struct settings *s, const struct site *site, const stru
         const char *path = settings_resolve(
             s, in_home ? s->policy.places.home : path_parent(s->arena, site->rule.base),
             in_home ? in_home : entry->value, NULL);
-        bool is_known = false;
-        vec_each (other, s->sites)
-            is_known |= text_is(other->rule.base, path);
+        bool is_known = vec_find(other, s->sites, text_is(other->rule.base, path));
         if (!is_known)
             add_site(s, s->sites, site->store, GIT_FILE, path);
     }

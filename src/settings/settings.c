@@ -5,10 +5,8 @@
 
 const struct entry *settings_find(const struct settings *settings, enum key key, unsigned scopes)
 {
-    vec_each (entry, &settings->entries)
-        if (entry->feeds == key && !entry->drop && entry_in(entry, scopes))
-            return entry;
-    return NULL;
+    return vec_find(entry, &settings->entries,
+                    entry->feeds == key && !entry->drop && entry_in(entry, scopes));
 }
 
 const struct entry *settings_find_true(const struct settings *settings, enum key key,

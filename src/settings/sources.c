@@ -169,11 +169,10 @@ static int last_name_first(const void *a, const void *b)
 
 static bool is_ignored(const struct settings *s, const char *key)
 {
-    vec_each (entry, &s->entries)
-        if (entry->key == KEY_IGNORE_KEYS && !entry->drop &&
-            (text_is(entry->value, key) || text_is(entry->value, text_after(key, "sandbox."))))
-            return true;
-    return false;
+    return vec_find(
+        entry, &s->entries,
+        entry->key == KEY_IGNORE_KEYS && !entry->drop &&
+            (text_is(entry->value, key) || text_is(entry->value, text_after(key, "sandbox."))));
 }
 
 /* Published examples put macOS's switches in the wrong section. */

@@ -146,21 +146,18 @@ static bool is_locked(const struct file_ask *ask, const struct consent *wanted)
 
 static bool is_single(const struct file_ask *ask, const struct consent *wanted)
 {
-    vec_each (rule, &ask->plan->policy.files.deny_write)
-        if (rule->flags & RULE_ASK_AGAIN && rule->origin.scope == wanted->scope &&
-            text_is(rule->origin.text, wanted->entry))
-            return true;
-    return false;
+    return vec_find(rule, &ask->plan->policy.files.deny_write,
+                    rule->flags & RULE_ASK_AGAIN && rule->origin.scope == wanted->scope &&
+                        text_is(rule->origin.text, wanted->entry));
 }
 
 /* A grant that was saved while the command ran. */
 
 static bool has_rule(const struct path_rules *rules, const struct path_rule *wanted)
 {
-    vec_each (rule, rules)
-        if (text_is(rule->base, wanted->base) && text_is(rule->origin.text, wanted->origin.text))
-            return true;
-    return false;
+    return vec_find(rule, rules,
+                    text_is(rule->base, wanted->base) &&
+                        text_is(rule->origin.text, wanted->origin.text));
 }
 
 static bool denies_more(const struct path_rules *now, const struct path_rules *then,

@@ -15,11 +15,9 @@ static bool could_be_made(const struct plan *plan, const struct path_rule *rule)
     struct stat st;
     if (!rule->glob && lstat(rule->base, &st) == 0)
         return false;
-    vec_each (grant, &plan->policy.files.allow_write)
-        if (path_rule_match(grant, rule->base, false) >= 0 ||
-            path_rule_reaches_below(rule, grant->base, false))
-            return true;
-    return false;
+    return vec_find(grant, &plan->policy.files.allow_write,
+                    path_rule_match(grant, rule->base, false) >= 0 ||
+                        path_rule_reaches_below(rule, grant->base, false));
 }
 
 static int refuse(const struct plan *plan, const struct origin *rule, const char *gap,

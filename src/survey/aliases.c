@@ -41,10 +41,7 @@ static void add_aliases(struct arena *arena, const struct mount_table *mounts,
 
 static bool has_twin(const struct mount_table *mounts, const struct mount_entry *mount)
 {
-    vec_each (other, mounts)
-        if (other != mount && text_is(other->device, mount->device))
-            return true;
-    return false;
+    return vec_find(other, mounts, other != mount && text_is(other->device, mount->device));
 }
 
 struct path_rules aliases_of_rules(struct arena *arena, const struct mount_table *mounts,

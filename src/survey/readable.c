@@ -84,10 +84,8 @@ static void add(struct finder *f, const char *path, bool is_dir)
 /* A grant is for the file or directory itself, wherever it is mounted. */
 static bool is_ungranted_elsewhere(const struct finder *f, const struct stat *st)
 {
-    vec_each (other, &f->ungranted)
-        if (other->st_ino == st->st_ino && other->st_dev == st->st_dev)
-            return true;
-    return false;
+    return vec_find(other, &f->ungranted,
+                    other->st_ino == st->st_ino && other->st_dev == st->st_dev);
 }
 
 bool readable_has_now(const struct readable *readable, const char *path)

@@ -242,10 +242,8 @@ struct check {
 /* An undo puts a file's content and times back, but nothing can do that for its ctime. */
 static bool is_explained(const struct check *check, int64_t after, int64_t ctime)
 {
-    vec_each (run, &check->later)
-        if ((*run)->end > after && ctime >= (*run)->start - TICK && ctime <= (*run)->end)
-            return true;
-    return false;
+    return vec_find(run, &check->later,
+                    (*run)->end > after && ctime >= (*run)->start - TICK && ctime <= (*run)->end);
 }
 
 static bool is_as_stamped(const struct check *check, const struct node *node,

@@ -41,10 +41,8 @@ static bool may_name(const struct run *run, const struct record *record, const c
     bool is_way = record->kind == RECORD_STAMP ||
                   (S_ISDIR(record->state.mode) &&
                    (record->kind == RECORD_NOTE || record->kind == RECORD_CREATE));
-    vec_each (root, &run->roots)
-        if (path_below(path, *root) || (is_way && path_below(*root, path)))
-            return true;
-    return false;
+    return vec_find(root, &run->roots,
+                    path_below(path, *root) || (is_way && path_below(*root, path)));
 }
 
 static bool is_sound(const struct event *event)

@@ -224,10 +224,7 @@ static void take_newest(const struct chooser *chooser, struct run *run)
 
 bool selection_is_unfinished(const struct selection *selection)
 {
-    vec_each (run, &selection->chosen)
-        if ((*run)->kind == RUN_UNDO && (*run)->is_killed)
-            return true;
-    return false;
+    return vec_find(run, &selection->chosen, (*run)->kind == RUN_UNDO && (*run)->is_killed);
 }
 
 static int choose_newest(const struct chooser *chooser, struct err *err)
@@ -254,10 +251,8 @@ static int choose_newest(const struct chooser *chooser, struct err *err)
 
 static bool has_moved_dirs(const struct net_changes *changes)
 {
-    vec_each (change, changes)
-        if (change->kind == NET_RENAMED && change->now->file->type == S_IFDIR)
-            return true;
-    return false;
+    return vec_find(change, changes,
+                    change->kind == NET_RENAMED && change->now->file->type == S_IFDIR);
 }
 
 static bool is_near(const struct run *one, const struct run *other)
@@ -274,11 +269,9 @@ static bool may_interfere(const struct selection *selection, const struct run *o
     if (other->is_chosen || other->undone_by || other->kind == RUN_UNDO ||
         !(other->changes || other->is_live))
         return false;
-    vec_each (run, &selection->chosen)
-        if (other->end > (*run)->start && (for_ever || other->start < (*run)->end) &&
-            is_near(*run, other))
-            return true;
-    return false;
+    return vec_find(run, &selection->chosen,
+                    other->end > (*run)->start && (for_ever || other->start < (*run)->end) &&
+                        is_near(*run, other));
 }
 
 int selection_check(struct selection *selection, struct err *err)

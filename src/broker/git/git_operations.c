@@ -93,10 +93,8 @@ static const char *verb_of(const struct call *call, pid_t pid)
 static bool is_worktree_call(const struct call *call, pid_t pid, const char *action)
 {
     struct strings argv = arguments_of(call, pid);
-    vec_each (word, &argv)
-        if (word > argv.items && text_is(word[-1], "worktree") && text_is(*word, action))
-            return true;
-    return false;
+    return vec_find(word, &argv,
+                    word > argv.items && text_is(word[-1], "worktree") && text_is(*word, action));
 }
 
 /* `git worktree add` clears up a failed checkout, but if its directory is refused it would leave

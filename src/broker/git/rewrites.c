@@ -20,10 +20,7 @@ struct rewrite {
 
 static struct rewrite *find(const struct rewrites *rewrites, const char *path)
 {
-    vec_each (rewrite, &rewrites->all)
-        if (text_is(rewrite->blocked.target, path))
-            return rewrite;
-    return NULL;
+    return vec_find(rewrite, &rewrites->all, text_is(rewrite->blocked.target, path));
 }
 
 bool rewrites_have_removed(const struct rewrites *rewrites, const char *path)

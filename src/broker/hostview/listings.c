@@ -56,10 +56,7 @@ static bool may_name_a_way(const struct call *call, const char *path)
     const char *leaf = path_leaf(path);
     if (!(call->args.flags & O_NOFOLLOW) || !*leaf || text_among(leaf, ". .."))
         return true;
-    vec_each (way, call->broker->config.ways)
-        if (strcasecmp(path_leaf(*way), leaf) == 0)
-            return true;
-    return false;
+    return vec_find(way, call->broker->config.ways, strcasecmp(path_leaf(*way), leaf) == 0);
 }
 
 static bool is_a_way(const struct call *call, const struct wanted *wanted)
@@ -68,10 +65,7 @@ static bool is_a_way(const struct call *call, const struct wanted *wanted)
     if (!may_name_a_way(call, wanted->path) ||
         fstatat(call->broker->config.proc, wanted->whole, &st, 0) < 0)
         return false;
-    vec_each (way, ways(call->broker))
-        if (inode_is(*way, &st))
-            return true;
-    return false;
+    return vec_find(way, ways(call->broker), inode_is(*way, &st));
 }
 
 int on_open_directory(const struct call *call)
@@ -87,10 +81,7 @@ static bool may_have_stand_in(const struct call *call, const char *path)
     vec_each (file, &credentials->stand_ins)
         if (text_is(path_leaf(file->path), leaf))
             return true;
-    vec_each (file, &credentials->mixed)
-        if (text_is(path_leaf(*file), leaf))
-            return true;
-    return false;
+    return vec_find(file, &credentials->mixed, text_is(path_leaf(*file), leaf));
 }
 
 /* The host may replace such a file, so it is known by its name and not by its inode. */

@@ -20,10 +20,7 @@ static bool is_own_group(const struct call *call, pid_t group)
     if (group == getpgrp() || process_descends(proc, group))
         return group != getpgrp();
     struct pids inside = process_descendants(call->arena, proc);
-    vec_each (pid, &inside)
-        if (getpgid(*pid) == group)
-            return true;
-    return false;
+    return vec_find(pid, &inside, getpgid(*pid) == group);
 }
 
 int on_aim_at_process(const struct call *call)

@@ -45,11 +45,9 @@ static const struct old_socket *find(const struct call *call)
     if (call_read_string(call, call->args.path, path, sizeof path) < 0 ||
         !text_after(path, "/proc/"))
         return NULL;
-    vec_each (socket, &broker->config.old_sockets)
-        if (text_is(socket->link, path) && lstat(path, &st) == 0 &&
-            neighbours_share_session(broker, socket->process))
-            return socket;
-    return NULL;
+    return vec_find(socket, &broker->config.old_sockets,
+                    text_is(socket->link, path) && lstat(path, &st) == 0 &&
+                        neighbours_share_session(broker, socket->process));
 }
 
 static int answer(const struct call *call, const void *bytes, size_t len)

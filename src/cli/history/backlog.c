@@ -63,13 +63,11 @@ static bool is_dismissed(const struct reading *reading, const struct past_run *r
                          const struct denial *denial)
 {
     AUTO_JSON json_t *project = json_text(run->project);
-    vec_each (mark, &reading->marks)
-        if (run->time <= mark->time && text_is(mark->project, json_string_value(project)) &&
-            text_is(mark->operation, denial->operation) &&
-            (path_below(denial->target, mark->target) ||
-             (denial_has_command(denial) && text_is(mark->fix, denial->fix))))
-            return true;
-    return false;
+    return vec_find(mark, &reading->marks,
+                    run->time <= mark->time && text_is(mark->project, json_string_value(project)) &&
+                        text_is(mark->operation, denial->operation) &&
+                        (path_below(denial->target, mark->target) ||
+                         (denial_has_command(denial) && text_is(mark->fix, denial->fix))));
 }
 
 static struct tally *tally_for(struct reading *reading, const char *path)

@@ -118,11 +118,10 @@ static void propose_hosts(const struct settings *settings, bool read_only, struc
 
 static bool is_proposed(const struct plan *plan, const struct edit *edit)
 {
-    vec_each (proposal, &plan->proposals)
-        if (proposal->edit.key == edit->key &&
-            (!edit->item || (proposal->edit.item && text_is(proposal->edit.item, edit->item))))
-            return true;
-    return false;
+    return vec_find(
+        proposal, &plan->proposals,
+        proposal->edit.key == edit->key &&
+            (!edit->item || (proposal->edit.item && text_is(proposal->edit.item, edit->item))));
 }
 
 static void propose_lesson(const struct settings *settings, const struct lesson *lesson,

@@ -39,11 +39,9 @@ static uint64_t digest(const struct settings *settings)
 static bool is_being_written(const struct settings *settings)
 {
     struct stat st;
-    vec_each (source, &settings->sources)
-        if ((*source)->file[0] == '/' && stat((*source)->file, &st) == 0 && st.st_size == 0 &&
-            labs(time(NULL) - st.st_ctime) <= 1)
-            return true;
-    return false;
+    return vec_find(source, &settings->sources,
+                    (*source)->file[0] == '/' && stat((*source)->file, &st) == 0 &&
+                        st.st_size == 0 && labs(time(NULL) - st.st_ctime) <= 1);
 }
 
 static bool has_read(const struct settings *settings, const char *file)

@@ -23,10 +23,7 @@ static bool belongs(const struct secret *secret, const struct target *target)
 
 bool inject_has_secrets(const struct proxy *proxy, const struct target *target)
 {
-    vec_each (secret, &proxy->vault.secrets)
-        if (belongs(secret, target))
-            return true;
-    return false;
+    return vec_find(secret, &proxy->vault.secrets, belongs(secret, target));
 }
 
 bool inject_in_plaintext(const struct proxy *proxy, const struct target *target)
@@ -135,10 +132,8 @@ static const char *hash_body(struct request *request)
 
 static const struct secret *find_variable(const struct proxy *proxy, const char *name)
 {
-    vec_each (secret, &proxy->vault.secrets)
-        if (name && secret->variable && text_is(secret->variable, name))
-            return secret;
-    return NULL;
+    return vec_find(secret, &proxy->vault.secrets,
+                    name && secret->variable && text_is(secret->variable, name));
 }
 
 static int refuse_form(struct request *request, enum sigv4_form form)

@@ -32,11 +32,9 @@ struct arrivals arrivals_open(const struct plan *plan, int self)
 
 static bool is_among(const struct mount_table *table, const struct mount_entry *mount)
 {
-    vec_each (known, table)
-        if (text_is(known->point, mount->point) && text_is(known->device, mount->device) &&
-            text_is(known->root, mount->root))
-            return true;
-    return false;
+    return vec_find(known, table,
+                    text_is(known->point, mount->point) && text_is(known->device, mount->device) &&
+                        text_is(known->root, mount->root));
 }
 
 /* Whether it, with the mounts below it, would show nothing that is hidden and cover no step. */
