@@ -319,6 +319,21 @@ def test_worktree_that_claude_code_enters_is_writable_in_the_projects_place(w, p
     assert works("touch other", "codex") == (place != "~/tree")
 
 
+def test_a_worktrees_copy_of_a_masked_file_is_hidden(w):
+    w.git_init()
+    w.host("git worktree add -q ~/tree")
+    for path in "token", "~/tree/token":
+        w.write(path, "marker\n")
+    w.write("~/tree/plain", "plain\n")
+    w.settings(user={"sandbox": {
+        "network": {"allowedDomains": ["api.example.test"], "tlsTerminate": {}},
+        "credentials": {"files": [{"path": "~/proj/token", "mode": "mask"}]}}})
+    tree = w.path("~/tree")
+    line = wrapped(w, "cat ~/proj/token token plain", fields={"cwd": str(tree)})
+    shown = shell(w, line, cwd=tree).stdout
+    assert "plain" in shown and "marker" not in shown
+
+
 def test_plain_cd_into_a_worktree_leaves_the_project_writable(w):
     w.git_init()
     w.host("git worktree add -q trees/a")
