@@ -32,7 +32,7 @@ struct site {
 
 struct sites VEC(struct site);
 
-/* `path` is absolute, with no "..". */
+/* `path` is normal. */
 static void add_site(const struct settings *s, struct sites *sites, const struct store *store,
                      const char *name, const char *path)
 {
@@ -90,14 +90,14 @@ static void add_store(const struct settings *s, struct sites *sites, const struc
         char *name = arena_alloc(s->arena, len + sizeof "~/");
         const char *path = memcpy(stpcpy(name, "~/"), word, len);
         char *usual = arena_alloc(s->arena, strlen(places->home) + len + sizeof "/");
-        stpcpy(stpcpy(usual, places->home), name + 1);
+        stpcpy(stpcpy(usual, places->home[1] ? places->home : ""), name + 1);
         word += len;
         add_site(s, sites, store, name, usual);
         vec_each (move, moves) {
             const char *below = text_after(path, move->from);
             if (!below || (*below && *below != '/'))
                 continue;
-            const char *moved = arena_printf(s->arena, "%s%s", move->to, below);
+            const char *moved = path_join(s->arena, move->to, below + (*below == '/'));
             if (is_elsewhere(places, moved) && !text_is(moved, usual))
                 add_site(s, sites, store, name, moved);
         }

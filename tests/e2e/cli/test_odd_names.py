@@ -41,3 +41,10 @@ def test_init_hides_env_files_whatever_their_names(w):
     assert len(w.query("init", "--yes")["proposals"]) == len(names)
     assert w.ok("cat .env.* 2>/dev/null; true") == "PORT=80\n"
     assert w.query("init")["proposals"] == []
+
+
+@pytest.mark.any_tier
+def test_stores_are_hidden_when_home_is_the_root(w):
+    env = {"HOME": "/", "XDG_STATE_HOME": str(w.path("~/state"))}
+    for path, verdict in ("/.aws/credentials", "deny"), ("/.profile", "allow"):
+        assert w.query("why", "read", path, env=env)["verdict"] == verdict
