@@ -91,7 +91,7 @@ def test_a_deny_beats_an_ask_and_an_ask_an_allow_from_any_scope(w, net):
     ("allow", {"domain": API, "access": "reed"}, "deny"),
     ("deny", {"domain": ["b.test", f"https://{API}"]}, "deny"),
     ("deny", {"domain": ["b.test", "no!host"]}, "ask"),
-    ("deny", {"domains": API}, "ask")])
+    ("deny", {"domains": API}, "deny"), ("deny", {"path": "/admin"}, "ask")])
 def test_a_whole_or_faulty_entry_closes_its_domain(w, net, key, entry, verdict):
     server = net.https()
     rules(w, API, **{key: [entry]})
