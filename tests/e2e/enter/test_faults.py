@@ -46,8 +46,9 @@ def test_each_step_of_the_set_up_fails_in_turn(w):
     result = traced("-e", f"trace=execve,{GUARDS}")
     assert stayed_confined(w, result) and w.exists("ran") and result.stdout == "filtered\n"
     set_up = re.split(r'execve\("\S*bash".* = 0', w.read("/var/cache/trace"))[0]
-    # No kernel loses a wake-up, as a swallowed futex call would, or has brk return an errno.
-    calls = re.findall(r"^(\d+) +(?!execve|exit|futex|brk)(\w+)\(", set_up, re.M)
+    # No kernel loses a wake-up, as a swallowed futex call would, or has brk return an errno. Nor
+    # can a valid rt_sigprocmask fail, after which pthread_create would restore a stray mask.
+    calls = re.findall(r"^(\d+) +(?!execve|exit|futex|brk|rt_sigprocmask)(\w+)\(", set_up, re.M)
     counts = collections.Counter(calls)
     stops = 0
     steps = {(name, n + 1) for (_, name), count in counts.items() for n in range(count)}
