@@ -38,10 +38,12 @@ static struct key key_of(const struct stat *st, const char *path)
                          .is_only_name = S_ISDIR(st->st_mode) || st->st_nlink == 1 };
 }
 
+/* A file that the run made is its own in any directory. */
 static bool fits(const struct key *key, const struct fact *fact)
 {
+    bool any_dir = key->is_only_name || fact->knowledge == KNOWN_MADE;
     return key->inode == fact->key.inode && key->device == fact->key.device &&
-           key->leaf == fact->key.leaf && (key->is_only_name || key->dir == fact->key.dir);
+           key->leaf == fact->key.leaf && (any_dir || key->dir == fact->key.dir);
 }
 
 static struct fact *find(const struct known *known, struct key key)

@@ -200,3 +200,8 @@ def test_a_tier_that_cannot_record_says_so(w):
     assert "no-broker" in undo(w, status=1)["stderr"] and w.exists("f")
     held = {each["name"]: each["held"] for each in w.query("doctor", *flags)["guarantees"]}
     assert held["undo"] is False
+
+
+@records
+def test_a_file_that_the_run_made_gains_no_link_after_its_directory_has_moved(w):
+    assert w.ok("mkdir d; echo x > d/f; mv d e; ln e/f g; rm e/f; stat -c %h g") == "1\n"
