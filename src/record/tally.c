@@ -29,8 +29,9 @@ static size_t find_directory(struct tally *tally, const struct denial *denial)
     if (!denial_grants_write(denial) || path_depth(parent) < 2 ||
         (in_home && (!*in_home || *in_home == '.')))
         return 0;
-    struct denial wider =
-        denial_for_ungranted(&arena, &(struct places){ .home = tally->home }, parent);
+    struct denial wider = { 0 };
+    if (!json_object_get(tally->index, parent)) /* wording it looks at the disk */
+        wider = denial_for_ungranted(&arena, &(struct places){ .home = tally->home }, parent);
     wider.rule = denial->rule;
     size_t index = find_cause(tally, parent, &wider);
     tally->causes.items[index].members++;
