@@ -34,28 +34,6 @@ static int handle(struct call *call, const struct seccomp_notif *request)
     return -EAGAIN;
 }
 
-static void serve_call(struct broker *broker, const struct seccomp_notif *request)
-{
-    AUTO_ARENA struct arena arena = { 0 };
-    struct policy policy = parking_policy(broker);
-    struct call call = { .broker = broker,
-                         .arena = &arena,
-                         .policy = &policy,
-                         .id = request->id,
-                         .tid = (pid_t)request->pid,
-                         .nr = request->data.nr };
-    int result = handle(&call, request);
-    if (!parking_take(&call, request, result, serve_call))
-        call_answer(broker, call.id, result);
-    newcomers_settle(broker);
-}
-
-static bool has_no_callers(int listener)
-{
-    struct pollfd watched = { .fd = listener };
-    return poll(&watched, 1, 0) > 0 && watched.revents & POLLHUP;
-}
-
 /* Whether the broker and a caller wake each other on one processor. Older kernels only lose speed.
  */
 static void share_processor(const struct broker *broker, bool shares)
@@ -73,6 +51,39 @@ static bool callers_take_turns(struct broker *broker, pid_t tid)
         broker->turns_left--;
     broker->last_caller = tid;
     return broker->turns_left > 0;
+}
+
+static void answer(const struct call *call, int result)
+{
+    /* Only a caller that goes on to do the work itself gains by a processor of its own. */
+    bool apart = result == CALL_CONTINUE && callers_take_turns(call->broker, call->tid);
+    if (apart)
+        share_processor(call->broker, false);
+    call_answer(call->broker, call->id, result);
+    if (apart)
+        share_processor(call->broker, true);
+}
+
+static void serve_call(struct broker *broker, const struct seccomp_notif *request)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct policy policy = parking_policy(broker);
+    struct call call = { .broker = broker,
+                         .arena = &arena,
+                         .policy = &policy,
+                         .id = request->id,
+                         .tid = (pid_t)request->pid,
+                         .nr = request->data.nr };
+    int result = handle(&call, request);
+    if (!parking_take(&call, request, result, serve_call))
+        answer(&call, result);
+    newcomers_settle(broker);
+}
+
+static bool has_no_callers(int listener)
+{
+    struct pollfd watched = { .fd = listener };
+    return poll(&watched, 1, 0) > 0 && watched.revents & POLLHUP;
 }
 
 static void *serve(void *argument)
@@ -93,14 +104,9 @@ static void *serve(void *argument)
                 return NULL; /* init is quicker to exit with one thread */
             continue;
         }
-        bool apart = callers_take_turns(broker, (pid_t)request.pid);
-        if (apart)
-            share_processor(broker, false);
         pthread_mutex_lock(&broker->busy);
         serve_call(broker, &request);
         pthread_mutex_unlock(&broker->busy);
-        if (apart)
-            share_processor(broker, true);
     }
 }
 
