@@ -42,3 +42,16 @@ def changes(w, *arguments):
 def marked(w, answer, field, value=True):
     return sorted(each["path"].removeprefix(f"{w.project}/") for each in answer["changes"]
                   if each[field] == value)
+
+
+def goes_back_and_forth(w, line):
+    first = tree(w)
+    w.ok(line)
+    second = tree(w)
+    assert second != first
+    undone = undo(w)
+    assert tree(w) == first
+    undo(w, undone["id"])
+    assert tree(w) == second
+    undo(w)
+    assert tree(w) == first

@@ -10,7 +10,7 @@
 
 /* Zero is empty. */
 struct host_pids {
-    struct arena arena; /* its own, since another thread may fill it */
+    struct arena arena;
     struct pids living; /* in order */
     pid_t latest;       /* the host's number for init */
 };

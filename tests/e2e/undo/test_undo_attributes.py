@@ -3,7 +3,7 @@ import os
 import struct
 
 import pytest
-from undoing import changes, marked, own_disk, tree, undo
+from undoing import changes, goes_back_and_forth, marked, own_disk, undo
 
 pytestmark = pytest.mark.needs("undo")
 ACCESS, DEFAULT = "system.posix_acl_access", "system.posix_acl_default"
@@ -23,19 +23,6 @@ def give(path, attributes):
             os.setxattr(path, name, value)
     except OSError as error:
         pytest.skip(f"this filesystem takes no attributes: {error}")
-
-
-def goes_back_and_forth(w, line):
-    first = tree(w)
-    w.ok(line)
-    second = tree(w)
-    assert second != first
-    undone = undo(w)
-    assert tree(w) == first
-    undo(w, undone["id"])
-    assert tree(w) == second
-    undo(w)
-    assert tree(w) == first
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ tests/slow/undo-seeds tries many more seeds.
 import os
 
 import pytest
-from undoing import tree, undo
+from undoing import goes_back_and_forth, tree, undo
 from world import INSIDE
 
 pytestmark = pytest.mark.needs("undo")
@@ -23,16 +23,8 @@ def first_tree(w, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_undo_gives_the_first_tree_and_undoing_that_gives_the_second(w, seed):
-    first = first_tree(w, seed)
-    w.ok(random_changes(seed, 60))
-    second = tree(w)
-    assert second != first
-    undone = undo(w)
-    assert tree(w) == first
-    undo(w, undone["id"])
-    assert tree(w) == second
-    undo(w)
-    assert tree(w) == first
+    first_tree(w, seed)
+    goes_back_and_forth(w, random_changes(seed, 60))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
