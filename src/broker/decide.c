@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/walk.h"
 #include "broker/git/git_guard.h"
+#include "broker/git/repositories.h"
 #include "broker/judge.h"
 
 #include <errno.h>
@@ -47,11 +48,22 @@ static struct refusal decide_new_dir(const struct call *call, const struct file_
                                                    .is_private = !(change->mode & 077) });
 }
 
+/* For a name that may be a symlink, which could show any directory in a repository's place. */
+static struct refusal judge_name(const struct call *call, struct write_query query)
+{
+    static const struct origin rule = { SCOPE_BUILT_IN, NULL, "protected path",
+                                        "a repository was here when the command started" };
+    struct decision denied = { .verdict = VERDICT_DENY, .rule = &rule, .cause = CAUSE_PROTECTED };
+    if (query.change == CHANGE_SYMLINK && repositories_would_displace(call, NULL, query.path))
+        return judge_denied(call, ACCESS_WRITE, query.path, &denied, -EROFS);
+    return judge_write(call, query);
+}
+
 static struct refusal decide_new_symlink(const struct call *call, const struct file_change *change)
 {
-    return judge_write(call, (struct write_query){ .path = change->at->path.data,
-                                                   .change = CHANGE_SYMLINK,
-                                                   .link_target = change->target });
+    return judge_name(call, (struct write_query){ .path = change->at->path.data,
+                                                  .change = CHANGE_SYMLINK,
+                                                  .link_target = change->target });
 }
 
 static bool git_lets_go(const struct call *call, const struct place *place)
@@ -88,7 +100,7 @@ static struct refusal judge_arrival(const struct call *call, int dir, const char
     };
     if (S_ISLNK(type) && readlinkat(dir, name, target, sizeof target - 1) > 0)
         query.link_target = target;
-    return judge_write(call, query);
+    return judge_name(call, query);
 }
 
 static struct refusal decide_link(const struct call *call, const struct file_change *change)
@@ -215,6 +227,9 @@ static struct refusal decide_move(const struct call *call, const struct file_cha
                                   struct file_changes *changes)
 {
     const struct place *from = change->from, *to = change->at;
+    repositories_note_move(call, from, to->path.data);
+    if (change->kind == SWAP_NAMES)
+        repositories_note_move(call, to, from->path.data);
     struct refusal refusal = judge_move(call, from, to, changes);
     if (refusal.error || !to->exists)
         return refusal;

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "broker/folding.h"
+#include "broker/git/repositories.h"
 #include "broker/newcomers.h"
 #include "git/redirects.h"
 #include "record/tmp_names.h"
@@ -72,9 +73,10 @@ static struct policy policy_near(const struct call *call, const char *path)
 
 struct decision judge_decide(const struct call *call, struct write_query query)
 {
-    newcomers_note_git(call->broker, query.path);
+    repositories_note(call->broker, query.path);
     query.existed = newcomers_existed;
-    query.checkout = newcomers_checkout;
+    query.checkout = repositories_checkout;
+    query.is_bare = repositories_is_bare;
     query.is_own_name = tmp_names_are_ours;
     query.context = call->broker;
     query.also_denied = judge_git_rules(call, query.path);

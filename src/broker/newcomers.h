@@ -9,12 +9,27 @@
 #include "broker/call.h"
 #include "policy/files.h"
 
+#include <string.h>
+
+/* A number alone is given out again at once. Zero is a file that is absent. */
+struct identity {
+    uint64_t inode;
+    int64_t born_seconds;
+    uint64_t born_nanoseconds;
+};
+
+static inline bool identity_is(const struct identity *first, const struct identity *second)
+{
+    return memcmp(first, second, sizeof *first) == 0;
+}
+
+/* Returns false if it is in doubt. */
+bool newcomers_identify(const char *path, struct identity *out);
+
 /* For write_query; `broker` is its context. When in doubt, it existed. */
 bool newcomers_existed(void *broker, const char *path, size_t len);
-enum checkout newcomers_checkout(void *context, const char *path, size_t len);
+bool newcomers_is_own(const struct broker *broker, const char *path);
 
-/* Before a change to `path`: if that is a `.git`, notes whose checkout it is. */
-void newcomers_note_git(struct broker *broker, const char *path);
 /* After each call. */
 void newcomers_settle(struct broker *broker);
 

@@ -66,6 +66,7 @@ struct broker {
     struct parking *parking;
     struct git_drafts *_Atomic git_drafts;
     struct git_operations *git_operations;
+    struct repositories *repositories;
     struct liveness *liveness;
     struct ptys *ptys;
     struct own_sockets *own_sockets;

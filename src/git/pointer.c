@@ -1,6 +1,7 @@
 #include "git/pointer.h"
 
 #include "base/fd.h"
+#include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -47,4 +48,19 @@ enum checkout git_pointer_checkout(void *context, const char *path, size_t len)
     if (!path_may_exist(dot.data, &st))
         return CHECKOUT_NONE;
     return S_ISREG(st.st_mode) ? CHECKOUT_LINKED : CHECKOUT_CLONE;
+}
+
+bool git_pointer_is_bare(void *context, const char *path, size_t len)
+{
+    static const char *const names[] = { "HEAD", "objects", "refs" };
+    AUTO_BUF struct buf entry = { 0 };
+    struct stat st;
+    (void)context;
+    for (size_t i = 0; i < COUNT(names); i++) {
+        buf_truncate(&entry, 0);
+        buf_printf(&entry, "%.*s/%s", (int)len, path, names[i]);
+        if (!path_may_exist(entry.data, &st))
+            return false;
+    }
+    return true;
 }

@@ -9,6 +9,8 @@ const char *git_pointer_read(struct arena *arena, const char *dir, const char *n
 
 /* What the directory is now, by its `.git`. For write_query.checkout; `context` is unused. */
 enum checkout git_pointer_checkout(void *context, const char *path, size_t len);
+/* Whether it has what git looks for in a bare repository. For write_query.is_bare. */
+bool git_pointer_is_bare(void *context, const char *path, size_t len);
 
 struct git_dirs {
     const char *own;    /* NULL if there is no `.git` */

@@ -28,16 +28,30 @@ static bool existed(void *context, const char *path, size_t len)
     return search->existed(search->context, path, len);
 }
 
+static bool has_dir(const struct strings *dirs, const char *path, size_t len)
+{
+    return vec_find(dir, dirs, strlen(*dir) == len && strncmp(*dir, path, len) == 0);
+}
+
 /* Of one that the command made, git has just written the files. */
 static enum checkout checkout(void *context, const char *path, size_t len)
 {
     const struct finder *finder = context;
     if (!finder->search->is_afterwards)
         return git_pointer_checkout(NULL, path, len);
-    vec_each (dir, finder->search->checkouts)
-        if (strlen(*dir) == len && strncmp(*dir, path, len) == 0)
-            return CHECKOUT_CLONE;
-    return CHECKOUT_NONE;
+    return has_dir(finder->search->checkouts, path, len) ? CHECKOUT_CLONE : CHECKOUT_NONE;
+}
+
+static bool is_bare(void *context, const char *path, size_t len)
+{
+    return has_dir(&((struct finder *)context)->search->plan->bare_repositories, path, len);
+}
+
+enum git_role guarded_role(const struct plan *plan, const char *path)
+{
+    struct finder finder = { .search = &(struct guarded_search){ .plan = plan } };
+    struct write_query query = { .is_bare = is_bare, .context = &finder };
+    return git_paths_role_for(&plan->policy, &query, path);
 }
 
 static bool consider(struct finder *finder, const char *path)
@@ -52,11 +66,12 @@ static bool consider(struct finder *finder, const char *path)
                                  .also_denied = &search->plan->redirects->rules,
                                  .existed = existed,
                                  .checkout = checkout,
+                                 .is_bare = is_bare,
                                  .context = finder };
     struct decision decision = policy_decide_write(finder->policy, &query);
     /* A directory of hooks is judged by what could be put in it. */
     if (decision.verdict == VERDICT_ALLOW &&
-        git_paths_role(finder->policy, path, false) == GIT_HOOKS) {
+        guarded_role(finder->search->plan, path) == GIT_HOOKS) {
         query.path = path_join(&finder->arena, path, "pre-commit");
         decision = policy_decide_write(finder->policy, &query);
     }
@@ -69,7 +84,7 @@ static bool consider(struct finder *finder, const char *path)
 static bool search_entry(struct finder *finder, struct walk *walk)
 {
     const char *path = walk_path(walk);
-    enum git_role role = git_paths_role(finder->policy, path, false);
+    enum git_role role = guarded_role(finder->search->plan, path);
     struct stat st;
     if (role == GIT_DATA || role == GIT_UNRELATED || consider(finder, path) ||
         !path_may_exist(path, &st) || (st.st_mode && !S_ISDIR(st.st_mode)))
@@ -98,6 +113,22 @@ static void note_checkout(struct finder *finder, const char *dir)
         vec_push(search->plan->arena, search->checkouts, arena_strdup(search->plan->arena, dir));
 }
 
+static void note_if_bare(struct finder *finder, const char *dir)
+{
+    const struct guarded_search *search = finder->search;
+    if (!search->is_afterwards && git_paths_role(finder->policy, dir, false) == GIT_UNRELATED &&
+        git_pointer_is_bare(NULL, dir, strlen(dir)))
+        vec_push(search->plan->arena, search->bare_repositories,
+                 arena_strdup(search->plan->arena, dir));
+}
+
+static void search_bare(struct finder *finder, const char *dir)
+{
+    static const char *const names[] = { GIT_CONTROL_NAMES, "worktrees" };
+    for (size_t i = 0; i < COUNT(names); i++)
+        search_git_dir(finder, path_join(&finder->arena, dir, names[i]));
+}
+
 static void on_match(void *context, const struct path_rule *rule, const char *path)
 {
     struct finder *finder = context;
@@ -106,6 +137,8 @@ static void on_match(void *context, const struct path_rule *rule, const char *pa
             finder->search->found(finder->search->context, path, NULL);
     } else if (rule->origin.text) {
         consider(finder, path);
+    } else if (text_is(path_leaf(path), "HEAD")) {
+        note_if_bare(finder, path_parent(&finder->arena, path));
     } else {
         read_redirects(finder->search, path);
         note_checkout(finder, path_parent(&finder->arena, path));
@@ -144,25 +177,29 @@ static void search_checkout(struct finder *finder, const char *dir)
 }
 
 static void look_for_git(struct finder *finder, struct path_rules *rules, const char *dir,
-                         const char *pattern)
+                         const char *levels)
 {
-    if (git_paths_guarded(finder->policy, dir))
-        vec_push(&finder->arena, rules, { dir, .glob = glob_compile(&finder->arena, pattern) });
+    static const char *const marks[] = { ".git", "HEAD" };
+    struct arena *arena = &finder->arena;
+    for (size_t i = 0; git_paths_guarded(finder->policy, dir) && i < COUNT(marks); i++)
+        vec_push(
+            arena, rules,
+            { dir, .glob = glob_compile(arena, arena_printf(arena, "%s%s", levels, marks[i])) });
 }
 
 void guarded_find(const struct guarded_search *search)
 {
     /* Other writable paths are often caches with a million files. */
-    static const char *const near_the_top[] = { ".git", "*/.git", "*/*/.git", "*/*/*/.git" };
+    static const char *const near_the_top[] = { "", "*/", "*/*/", "*/*/*/" };
     const struct policy *policy = &search->plan->policy;
     struct finder finder = { search, .policy = policy };
     struct path_rules rules = { 0 };
     vec_each (rule, &policy->files.deny_write)
         vec_push(&finder.arena, &rules, *rule);
-    look_for_git(&finder, &rules, policy->places.project, "**/.git");
+    look_for_git(&finder, &rules, policy->places.project, "**/");
     vec_each (dir, &policy->commands.working_dirs)
         if (!path_below(*dir, policy->places.project))
-            look_for_git(&finder, &rules, *dir, "**/.git");
+            look_for_git(&finder, &rules, *dir, "**/");
     vec_each (root, &search->plan->roots)
         for (size_t i = 0; !text_is(*root, policy->places.project) && i < COUNT(near_the_top); i++)
             look_for_git(&finder, &rules, *root, near_the_top[i]);
@@ -172,6 +209,8 @@ void guarded_find(const struct guarded_search *search)
     vec_each (dir, search->checkouts)
         if (!text_is(*dir, policy->places.project))
             search_checkout(&finder, *dir);
+    vec_each (dir, search->bare_repositories)
+        search_bare(&finder, *dir);
     if (policy->places.git_common)
         search_git_dir(&finder, policy->places.git_common);
     search_rules(&finder, &search->plan->redirects->rules);

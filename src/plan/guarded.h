@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "policy/git_paths.h"
 
 struct guarded_search {
     const struct plan *plan;
@@ -13,7 +14,11 @@ struct guarded_search {
     void *context;
     /* Git's configuration has been read before, and what it says now is the command's word. */
     bool is_afterwards;
-    struct strings *checkouts; /* the first search fills this in, for those afterwards */
+    /* The first search fills these in, for those afterwards. */
+    struct strings *checkouts, *bare_repositories;
 };
 
 void guarded_find(const struct guarded_search *search);
+
+/* git_paths_role, with the bare repositories that the first search has found. */
+enum git_role guarded_role(const struct plan *plan, const char *path);

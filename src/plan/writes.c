@@ -26,8 +26,8 @@ void plan_read_only(struct plan *plan)
 {
     plan->redirects = arena_new(plan->arena, struct git_redirects);
     plan->redirects->policy = &plan->policy;
-    guarded_find(
-        &(struct guarded_search){ plan, always, on_guarded, plan, false, &plan->checkouts });
+    guarded_find(&(struct guarded_search){ plan, always, on_guarded, plan, false, &plan->checkouts,
+                                           &plan->bare_repositories });
     paths_sort(&plan->guarded);
     const char *last = NULL;
     vec_each (path, &plan->guarded) {

@@ -34,6 +34,8 @@ struct write_query {
     bool (*existed)(void *context, const char *path, size_t len);
     /* Optional: what the directory of the first `len` bytes is, unless the command made it so. */
     enum checkout (*checkout)(void *context, const char *path, size_t len);
+    /* Optional: the same for a bare repository. */
+    bool (*is_bare)(void *context, const char *path, size_t len);
     /* Optional: for RULE_OWN_NAMES, whether the first `len` bytes are such a name. */
     bool (*is_own_name)(const struct places *places, const char *path, size_t len);
     void *context;

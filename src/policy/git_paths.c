@@ -108,6 +108,24 @@ enum git_role git_paths_role(const struct policy *policy, const char *path, bool
     return role;
 }
 
+enum git_role git_paths_role_for(const struct policy *policy, const struct write_query *query,
+                                 const char *path)
+{
+    enum git_role role = git_paths_role(policy, path, query->folds);
+    if (role != GIT_UNRELATED || !query->is_bare)
+        return role;
+    /* Packages ship repositories for their tests, and must stay removable. */
+    for (struct cursor name = { path + 1, query->folds };
+         *name.at && role < GIT_CONFIG && !path_starts(name.at, "node_modules", false);
+         name = next(name)) {
+        enum git_role if_bare = is(name, "worktrees") ? role_in_git_dir(name) : control_role(name);
+        if (if_bare != GIT_DATA && git_paths_guarded(policy, path) &&
+            query->is_bare(query->context, path, (size_t)(name.at - 1 - path)))
+            role = if_bare;
+    }
+    return role;
+}
+
 bool git_paths_is_own(const struct policy *policy, const char *path)
 {
     const struct places *places = &policy->places;
@@ -160,7 +178,7 @@ const struct origin *git_paths_forbid(const struct policy *policy, const struct 
 {
     if (query->git_vetted)
         return NULL;
-    enum git_role role = git_paths_role(policy, path, query->folds);
+    enum git_role role = git_paths_role_for(policy, query, path);
     if (role == GIT_UNRELATED || role == GIT_DATA || may_change(policy, query, path, role))
         return NULL;
     if (role == GIT_CONFIG)

@@ -1,6 +1,7 @@
 /* git_paths: the files through which git would run a sandboxed command's code on the host.
  *
- * They are known by name alone, at any depth, so no repository has to be found first. */
+ * They are known by name alone, at any depth, so no repository has to be found first. Only a bare
+ * one has no name of its own, and the caller is asked about the directory around such a file. */
 #pragma once
 
 #include "policy/files.h"
@@ -22,6 +23,9 @@ enum git_role {
 bool git_paths_guarded(const struct policy *policy, const char *path);
 
 enum git_role git_paths_role(const struct policy *policy, const char *path, bool folds);
+/* The same, and in the bare repositories that `query` knows of. */
+enum git_role git_paths_role_for(const struct policy *policy, const struct write_query *query,
+                                 const char *path);
 
 /* Whether `path` belongs to the project's own repository, rather than to one nested in it. */
 bool git_paths_is_own(const struct policy *policy, const char *path);

@@ -64,6 +64,12 @@ static bool is_git_dir(const struct sweep *s, const char *dir, const char *path)
     return links.len == 0 && (role == GIT_DOT || role == GIT_NESTED);
 }
 
+static bool is_in_bare_worktree(const struct sweep *s, const char *dir)
+{
+    const char *common = path_join(s->arena, dir, "../..");
+    return vec_find(bare, &s->plan->bare_repositories, text_is(*bare, common));
+}
+
 static bool is_harmless_config(const struct sweep *s, const char *dir, const struct buf *text)
 {
     struct git_change change = { &(struct buf){ 0 }, .after = text };
@@ -88,13 +94,14 @@ static bool is_harmless(const struct sweep *s, const char *path)
         !S_ISREG(st.st_mode) || st.st_nlink > 1 ||
         file_read(AT_FDCWD, path, GIT_VET_MAX, &text) < 0)
         return false;
-    switch (git_paths_role(&s->plan->policy, path, false)) {
+    switch (guarded_role(s->plan, path)) {
     case GIT_CONFIG:
         return is_harmless_config(s, dir, &text);
     case GIT_DOT:
         return (target = git_vet_pointer(s->arena, &text)) && is_git_dir(s, dir, target);
     case GIT_COMMONDIR:
-        return text_is(buf_str(&text), "../..\n") && is_git_dir(s, dir, "../..");
+        return text_is(buf_str(&text), "../..\n") &&
+               (is_git_dir(s, dir, "../..") || is_in_bare_worktree(s, dir));
     case GIT_SAMPLE:
         return true;
     default:
@@ -172,8 +179,7 @@ static void on_guarded(void *context, const char *path, const struct decision *d
     struct stat st;
     if (was_covered(s, path) || lstat(path, &st) < 0 || is_harmless(s, path))
         return;
-    bool is_hooks = S_ISDIR(st.st_mode) &&
-                    git_paths_role(&s->plan->policy, path, false) == GIT_HOOKS &&
+    bool is_hooks = S_ISDIR(st.st_mode) && guarded_role(s->plan, path) == GIT_HOOKS &&
                     !path_rules_find(&s->plan->policy.files.deny_write, path);
     bool opened = (!decision || is_hooks) && open_up(s, path);
     AUTO_DIR DIR *hooks = decision && is_hooks ? dir_open(AT_FDCWD, path) : NULL;
@@ -190,14 +196,15 @@ static void on_guarded(void *context, const char *path, const struct decision *d
 void sweep(const struct plan *plan, struct report *report, bool is_unheard)
 {
     const struct places *places = &plan->policy.places;
-    struct strings checkouts = plan->checkouts;
+    struct strings checkouts = plan->checkouts, bare = plan->bare_repositories;
     struct sweep s = { plan, report, plan->arena, .changed = true };
     s.shelves = is_unheard ? places->unclaimed : path_join(s.arena, places->state, "aside");
     /* A change can uncover more, or void what had passed, such as a pointer's git directory. */
     for (int pass = 1; s.changed && pass <= PASSES_MAX; pass++) {
         s.changed = false;
         s.is_last_pass = pass == PASSES_MAX;
-        guarded_find(&(struct guarded_search){ plan, was_there, on_guarded, &s, true, &checkouts });
+        guarded_find(
+            &(struct guarded_search){ plan, was_there, on_guarded, &s, true, &checkouts, &bare });
     }
     while (s.opened.len-- > 0) {
         AUTO_FD int dir = dir_pin(AT_FDCWD, s.opened.items[s.opened.len].path);

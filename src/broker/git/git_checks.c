@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "broker/git/own_logins.h"
+#include "broker/git/repositories.h"
 #include "broker/judge.h"
 #include "git/pointer.h"
 #include "git/redirects.h"
@@ -42,8 +43,8 @@ static const char *own_common(const struct call *call)
 static bool has_role(const struct call *call, const char *dir, const char *name, enum git_role role)
 {
     const char *path = path_join(call->arena, dir, name);
-    return git_paths_role(call_policy(call), path, false) == role &&
-           git_paths_role(call_policy(call), path, true) == role;
+    return repositories_role(call, path, false) == role &&
+           repositories_role(call, path, true) == role;
 }
 
 /* Whether `dir` is a submodule's or a worktree's git directory, with its names guarded. */
@@ -116,8 +117,13 @@ static struct flaw check_remote_entry(const struct call *call, const char *path,
                                       struct file_changes *copies)
 {
     const char *name = path_leaf(path);
+    /* A bare repository that is guarded now may be what an earlier command filled. */
+    struct write_query query = { .path = path,
+                                 .change = CHANGE_FILE,
+                                 .git_vetted = git_paths_role(call_policy(call), path, true) ==
+                                               GIT_UNRELATED };
     struct stat st;
-    if (!is_writable(call, path, false))
+    if (judge_decide(call, query).verdict != VERDICT_ALLOW)
         return FLAWLESS;
     if (lstat(path, &st) < 0)
         return errno == ENOENT || errno == ENOTDIR

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/walk.h"
 #include "broker/git/git_checks.h"
+#include "broker/git/repositories.h"
 #include "broker/judge.h"
 #include "git/vet.h"
 #include "policy/mixed.h"
@@ -38,7 +39,7 @@ static struct git_answer refuse_unread(const struct call *call, const char *path
 enum git_role git_guard_role(const struct call *call, const char *path)
 {
     const struct policy *policy = call_policy(call);
-    enum git_role role = git_paths_role(policy, path, false);
+    enum git_role role = repositories_role(call, path, false);
     if (role == GIT_CONFIG && !policy->files.open_git_config)
         return role;
     if ((role == GIT_COMMONDIR || role == GIT_DOT) && !git_paths_is_own(policy, path))
@@ -210,11 +211,14 @@ static struct git_answer on_file_mode(const struct call *call, const struct plac
 }
 
 /* When in doubt, yes. A directory that is shut already holds none. */
-static bool holds_repository(int dir)
+static bool holds_repository(const struct call *call, const struct place *dir)
 {
-    AUTO_WALK struct walk walk = walk_at(dir, ".", ".");
+    AUTO_WALK struct walk walk = walk_at(dir->object, ".", dir->path.data);
     while (walk_next(&walk)) {
-        if (strcasecmp(walk.name, ".git") == 0)
+        if (strcasecmp(walk.name, ".git") == 0 ||
+            (text_is(walk.name, "HEAD") &&
+             repositories_is_bare(call->broker, walk_path(&walk),
+                                  strlen(walk_path(&walk)) - strlen("/HEAD"))))
             return true;
         if (walk.type && !S_ISDIR(walk.type))
             continue;
@@ -231,7 +235,7 @@ static bool holds_repository(int dir)
 
 static bool holds_control_files(const struct call *call, const char *path)
 {
-    enum git_role role = git_paths_role(call_policy(call), path, true);
+    enum git_role role = repositories_role(call, path, true);
     if (role != GIT_UNRELATED && role != GIT_DATA)
         return true;
     return vec_find(rule, judge_git_rules(call, path),
@@ -249,8 +253,7 @@ static struct git_answer on_dir_mode(const struct call *call, const struct place
         return silent;
     if (holds_control_files(call, path))
         return refuse(call, CAUSE_GIT_SHUTS_CONTROL_FILES, path, FLAWLESS);
-    if (!(mode & S_IXUSR) && git_paths_guarded(call_policy(call), path) &&
-        holds_repository(place->object))
+    if (git_paths_guarded(call_policy(call), path) && holds_repository(call, place))
         return refuse(call, CAUSE_GIT_SHUTS_REPOSITORY, path, FLAWLESS);
     return silent;
 }
@@ -280,9 +283,10 @@ bool git_guard_watches_move(const struct call *call, const struct place *from, c
     const struct policy *policy = call_policy(call);
     const char *old = from->path.data;
     const char *own = policy->places.git_dir, *common = policy->places.git_common;
-    return git_paths_role(policy, old, true) != GIT_UNRELATED ||
-           git_paths_role(policy, to, true) != GIT_UNRELATED ||
+    return repositories_role(call, old, true) != GIT_UNRELATED ||
+           repositories_role(call, to, true) != GIT_UNRELATED ||
            (git_paths_guarded(policy, to) && !git_paths_guarded(policy, old)) ||
            (own && (path_below(own, old) || path_below(common, old))) ||
-           (S_ISDIR(from->st.st_mode) && is_out_of_sight(to));
+           (S_ISDIR(from->st.st_mode) &&
+            (is_out_of_sight(to) || repositories_would_displace(call, old, to)));
 }

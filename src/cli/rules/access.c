@@ -42,6 +42,7 @@ static struct decision decide_write(struct arena *arena, const struct policy *po
         .also_denied = git_redirects_for(&redirects, path),
         .existed = path_exists_now,
         .checkout = git_pointer_checkout,
+        .is_bare = git_pointer_is_bare,
         .is_own_name = tmp_names_are_ours,
         .context = arena,
     };

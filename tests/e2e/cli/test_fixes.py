@@ -68,7 +68,7 @@ def test_removing_a_granted_directory_names_the_one_above(w):
 
 
 @pytest.mark.parametrize("place", [
-    "~/", "~/.tool", "~/.tool/d", "~/bin", "~/go", "~/dotfiles", "~/r.git", "~/r.git/hooks",
+    "~/", "~/.tool", "~/.tool/d", "~/bin", "~/go", "~/dotfiles", "~/r.git", "~/r.git/info",
     "~/code", "/srv", "/tmp/d", "/home/other"])
 def test_a_fix_does_not_grow_to_a_directory_that_is_not_ordinary(w, place):
     w.host(f"mkdir -p ~/code/p ~/go/bin {place}; git init -q --bare ~/r.git")

@@ -142,7 +142,8 @@ def test_a_local_remote_must_be_clean_and_stays_so(w, spoil):
     result = w.refused(f"git init -q; git init -q --bare r; {spoil}; git remote add o r",
                        by="write .*/.git/config")
     assert "a push would obey" in result.denials[0]["rule"] and w.host("git remote") == ""
-    w.refused(f"set -e; rm -r r; git init -q --bare r; git remote add o r; {spoil}",
+    w.host("rm -r r")
+    w.refused(f"set -e; git init -q --bare r; git remote add o r; {spoil}",
               by="write .*/r/")
     assert w.host("git remote") == "o\n"
 
