@@ -19,6 +19,7 @@ struct broker_config {
     const struct policy *policy;
     const struct git_redirects *git;   /* for git_redirects.earlier; may be NULL */
     const struct linked_files *linked; /* hidden files that have other names; may be NULL */
+    struct moved *moved;               /* with TRAIT_READS: see hostview/moved.h */
     const struct strings
         *ways; /* with TRAIT_READ_GRANTS: what Landlock cannot let a command list */
     unsigned traits;

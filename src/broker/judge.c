@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "broker/folding.h"
 #include "broker/git/repositories.h"
+#include "broker/hostview/moved.h"
 #include "broker/newcomers.h"
 #include "git/redirects.h"
 #include "record/tmp_names.h"
@@ -177,6 +178,7 @@ struct refusal judge_read(const struct call *call, const struct place *place)
         return ALLOWED;
     if (is_others_secret(call, path) || is_stray_proc(call, place))
         return (struct refusal){ .error = -EACCES };
+    moved_follow_pinned(call, place);
     const struct policy near = policy_near(call, path);
     struct decision decision = policy_decide_read(&near, path);
     if (decision.verdict != VERDICT_ALLOW &&

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "broker/hostview/moved.h"
 #include "broker/naming.h"
 #include "broker/newcomers.h"
 #include "broker/processes.h"
@@ -145,7 +146,7 @@ static int read_link(struct walk *walk, const char *name, bool in_proc, char tar
     return len == -EINVAL ? CALL_AGAIN : len;
 }
 
-/* Refuses a link in a hidden directory, as a mount would. Otherwise the deny patterns that reach
+/* Refuses a link in a hidden directory, as a mount would. Otherwise the denies that reach
  * the link hold where it leads, for the rest of the call. */
 static bool may_follow(const struct call *call, const char *dir, const char *name)
 {
@@ -332,7 +333,10 @@ static int walk_from(const struct call *call, int start, const char *path, unsig
         result = walk_under_other_root(walk);
     else
         result = walk_on(&walk);
-    return result == ARRIVED ? 0 : result;
+    if (result != ARRIVED)
+        return result;
+    moved_follow(call, out);
+    return 0;
 }
 
 int resolve_from(const struct call *call, int start, const char *path, unsigned flags,

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/title.h"
+#include "broker/hostview/moved.h"
 #include "enter/command.h"
 #include "enter/extras/doorway.h"
 #include "enter/extras/input.h"
@@ -38,6 +39,7 @@ struct init {
     struct command command;
     struct input_swap input;
     struct old_sockets old_sockets;
+    struct moved *moved;
 };
 
 static int close_descriptors(struct init *init, struct err *err)
@@ -52,6 +54,13 @@ static int close_descriptors(struct init *init, struct err *err)
                          init->plan->masked.fds[1] };
     if (fd_close_others(kept, COUNT(kept)) < 0)
         return err_sys(err, "close the caller's descriptors");
+    return 0;
+}
+
+static int hold_hidden(struct init *init, struct err *err)
+{
+    (void)err;
+    init->moved = moved_start(&init->plan->policy, &init->plan->hidden);
     return 0;
 }
 
@@ -206,6 +215,7 @@ static int start_broker(struct init *init, struct err *err)
         .policy = &init->plan->policy,
         .git = init->plan->git,
         .linked = &init->plan->linked,
+        .moved = init->moved,
         .ways = &init->plan->readable.ways,
         .traits = init->plan->traits,
         .reports = links->supervisor,
@@ -243,6 +253,7 @@ static const struct step {
     enum lack lack;         /* what a refusal of this step shows */
 } steps[] = {
     { .apply = close_descriptors },
+    { .apply = hold_hidden, .with = TRAIT_READS },
     /* A session has its network and IPC already. */
     { .apply = begin_network, .without = TRAIT_HOST_VIEW | TRAIT_SESSION },
     { .apply = make_ipc, .without = TRAIT_HOST_VIEW | TRAIT_SESSION, .lack = LACK_NAMESPACES },

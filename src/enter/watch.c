@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "broker/hostview/moved.h"
 #include "enter/leftovers.h"
 #include "ipc/message.h"
 
@@ -48,6 +49,8 @@ static void answer_mender(struct watch *watch)
         return;
     }
     bool is_own = watch->broker && broker_has_made(watch->broker, question.text);
+    if (watch->broker && !is_own)
+        moved_hold(watch->broker, question.text);
     message_send(watch->mender, &(struct message){ MSG_IS_OWN, .is_own = is_own });
 }
 

@@ -149,6 +149,16 @@ static int plan_roots(struct plan *plan, struct err *err)
     return 0;
 }
 
+/* Only so many can be held, and a pattern may name thousands. */
+static void list_hidden(struct plan *plan, const struct hidden_survey *survey)
+{
+    for (int by_pattern = 0; by_pattern <= 1; by_pattern++)
+        vec_each (border, &survey->borders)
+            if (border->role == BORDER_DENIED && border->type && border->by_pattern == by_pattern)
+                vec_push(plan->arena, &plan->hidden, border->path);
+    plan->has_too_many_hidden = survey->too_many_denied;
+}
+
 static int plan_reads(struct plan *plan, struct err *err)
 {
     struct hidden_survey survey;
@@ -158,6 +168,7 @@ static int plan_reads(struct plan *plan, struct err *err)
     plan->policy = survey.policy;
     plan->linked = survey.linked;
     plan->host_mounts = survey.mounts;
+    list_hidden(plan, &survey);
     if (plan_has(plan, TRAIT_HOST_VIEW))
         host_reads_plan(plan, &survey);
     else if (reads_plan_covers(plan, &survey, err) < 0)

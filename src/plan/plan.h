@@ -75,6 +75,8 @@ struct plan {
     struct readable readable;       /* for READS_GRANTED */
     struct mount_table host_mounts; /* empty if file rules are disabled */
     struct linked_files linked;     /* hidden files that have other names */
+    struct strings hidden;          /* what the denies name now, those by a pattern last */
+    bool has_too_many_hidden;       /* for the search to have found them all */
 
     struct strings roots;                 /* exist; every writable path is below one of them */
     struct strings held;                  /* granted directories that init keeps open */

@@ -31,9 +31,20 @@ static bool any_reaches(const struct path_rules *rules, const char *link)
     return vec_find(rule, rules, state_at(rule, link));
 }
 
+/* The rest of the rule's base, if the link is on the way to it. */
+static const char *base_below(const struct path_rule *rule, const char *link)
+{
+    const char *rest = path_below(rule->base, link);
+    return rest && (*rest || !rule->glob) ? rest : NULL;
+}
+
 bool policy_heeds_link(const struct policy *policy, const char *link)
 {
-    return any_reaches(&policy->files.deny_read, link) ||
+    const struct credential_policy *credentials = &policy->credentials;
+    return vec_find(rule, &policy->files.deny_read, base_below(rule, link)) ||
+           vec_find(file, &credentials->stand_ins, path_below(file->path, link)) ||
+           vec_find(path, &credentials->mixed, path_below(*path, link)) ||
+           any_reaches(&policy->files.deny_read, link) ||
            any_reaches(&policy->files.deny_write, link);
 }
 
@@ -72,9 +83,40 @@ static void carry(struct arena *arena, struct path_rules *rules, const char *lin
     }
 }
 
+static void carry_bases(struct arena *arena, struct path_rules *rules, const char *link,
+                        const char *target)
+{
+    rules->cap = rules->len;
+    for (size_t i = 0, count = rules->len; i < count; i++) {
+        struct path_rule rule = rules->items[i];
+        const char *rest = base_below(&rule, link);
+        if (rest)
+            rule.base = path_join(arena, target, rest);
+        if (rest && !has_rule(rules, rule.base, rule.glob ? rule.glob->parts : NULL))
+            vec_push(arena, rules, rule);
+    }
+}
+
+static void carry_stand_ins(struct arena *arena, struct credential_policy *credentials,
+                            const char *link, const char *target)
+{
+    const struct credential_policy before = *credentials;
+    credentials->stand_ins.cap = credentials->stand_ins.len;
+    credentials->mixed.cap = credentials->mixed.len;
+    vec_each (file, &before.stand_ins)
+        if (path_below(file->path, link))
+            vec_push(arena, &credentials->stand_ins,
+                     { path_join(arena, target, path_below(file->path, link)), file->text });
+    vec_each (path, &before.mixed)
+        if (path_below(*path, link))
+            vec_push(arena, &credentials->mixed, path_join(arena, target, path_below(*path, link)));
+}
+
 void policy_follow_link(struct arena *arena, struct policy *policy, const char *link,
                         const char *target)
 {
+    carry_bases(arena, &policy->files.deny_read, link, target);
+    carry_stand_ins(arena, &policy->credentials, link, target);
     carry(arena, &policy->files.deny_read, link, target);
     carry(arena, &policy->files.deny_write, link, target);
 }

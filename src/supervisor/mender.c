@@ -20,7 +20,7 @@ enum {
 void mender_schedule(struct mender *mender, const struct plan *plan)
 {
     bool hides = !plan->policy.files.disabled || plan->policy.credentials.stand_ins.len > 0;
-    if ((plan->reads == READS_COVERED || plan->reads == READS_GRANTED) && hides)
+    if (hides)
         mender->due = clock_ms() + START_MS;
 }
 

@@ -13,12 +13,14 @@
 #include "policy/mixed.h"
 #include "supervisor/mender/arrivals.h"
 #include "survey/expand.h"
+#include "survey/held.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/nsfs.h>
 #include <poll.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
@@ -26,6 +28,7 @@
 #include <unistd.h>
 
 #define SHELF "/dev/pts"
+#define WAS_READABLE "was readable under another name"
 
 enum {
     APPEARS = IN_CREATE | IN_MOVED_TO,
@@ -46,6 +49,7 @@ struct lookout {
     dev_t cover_devices[2];
     struct arrivals arrivals;
     struct path_rules patterns;
+    struct held_files held;
     struct VEC(
         struct strings) watched; /* by watch descriptor. Mounts give a directory many paths */
     bool has_strays;             /* something that Landlock has granted has left its place */
@@ -73,7 +77,7 @@ static int enter_view(struct lookout *l)
     return 0;
 }
 
-/* Without namespaces there is none to enter. */
+/* Only covers need it. */
 static void pass_over_view(const struct lookout *l)
 {
     struct message view;
@@ -128,6 +132,7 @@ static int cover(struct lookout *l, const char *path, bool is_dir, const char *t
     return unless_changed(mount_attach(fd_move(&tree), path, l->err));
 }
 
+/* Where the broker serves reads, it holds on to one that is not: see broker/hostview/moved.h. */
 static bool is_commands_own(const struct lookout *l, const char *path)
 {
     struct message answer;
@@ -153,48 +158,78 @@ static bool is_hidden(const struct lookout *l, const char *path)
 }
 
 /* Without mounts nothing can be covered, and Landlock cannot take a grant back. */
-static void fail_if_granted(struct lookout *l, const char *path, const char *what)
+static void fail_if_granted(struct lookout *l, const char *path, const char *target,
+                            const char *what)
 {
-    if (l->failed || !readable_has_now(&l->plan->readable, path))
+    if (l->failed || !readable_has_now(&l->plan->readable, target))
         return;
     l->failed = true;
     err_format(l->err, EACCES,
                "%s %s, and without namespaces only a new command can lose sight of it", path, what);
 }
 
-static void mend_hidden(struct lookout *l, const char *path)
+/* `target` is where the hidden `path` leads, or has moved to. */
+static void mend_at(struct lookout *l, const char *path, const char *target)
 {
-    const struct policy *policy = &l->plan->policy;
-    if (l->plan->reads == READS_GRANTED) {
-        if (is_hidden(l, path))
-            fail_if_granted(l, path, "was readable under another name");
-        return;
-    }
-    const struct stand_in *stand_in = policy_find_stand_in(policy, path);
-    AUTO_ARENA struct arena arena = { 0 };
-    const char *target = path_resolve(&arena, "/", path, NULL);
+    const struct stand_in *stand_in = policy_find_stand_in(&l->plan->policy, path);
     struct stat st;
-    if (!is_exposed(l, target, &st) || is_commands_own(l, path))
+    if (!is_exposed(l, target, &st))
         return;
-    /* The host has put a link there. A way to the work itself hides nothing. */
-    if (!text_is(target, path) && (path_below(policy->places.project, target) ||
+    /* A way to the work itself hides nothing. */
+    if (!text_is(target, path) && (path_below(l->plan->policy.places.project, target) ||
                                    path_below(target, "/proc") || path_below(target, "/dev")))
         return;
-    if (stand_in || is_hidden(l, path))
+    if (l->plan->reads == READS_GRANTED)
+        fail_if_granted(l, path, target,
+                        text_is(target, path) ? WAS_READABLE : "has moved to a readable place");
+    else if (!is_commands_own(l, path) && l->plan->reads == READS_COVERED)
         l->failed = cover(l, target, S_ISDIR(st.st_mode), stand_in ? stand_in->text : NULL) < 0;
+}
+
+/* What is moved under a grant, or to another of the sandbox's mounts, leaves its cover behind. */
+static void hold(struct lookout *l, const char *path)
+{
+    if (held_add(&l->held, &l->plan->policy, path))
+        inotify_add_watch(l->inotify, path, IN_MOVE_SELF | IN_MASK_ADD);
+}
+
+static void mend_moved(struct lookout *l)
+{
+    held_release_removed(&l->held);
+    for (size_t i = 0; i < l->held.len; i++) {
+        const struct held_file *file = &l->held.items[i];
+        char name[32], now[PATH_MAX] = "";
+        snprintf(name, sizeof name, "fd/%d", file->fd);
+        if (readlinkat(l->self, name, now, sizeof now - 1) > 0 && !text_is(now, file->path))
+            mend_at(l, file->path, now);
+    }
+}
+
+static void mend_hidden(struct lookout *l, const char *path)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    if (!policy_find_stand_in(&l->plan->policy, path) && !is_hidden(l, path))
+        return;
+    mend_at(l, path, path_resolve(&arena, "/", path, NULL));
+    if (l->plan->reads == READS_GRANTED)
+        hold(l, path);
 }
 
 static void mend_mixed(struct lookout *l, const char *path)
 {
+    AUTO_ARENA struct arena arena = { 0 };
     AUTO_BUF struct buf text = { 0 }, blank = { 0 };
     struct stat st;
     if (!is_exposed(l, path, &st) || file_read(AT_FDCWD, path, MIXED_BYTES_MAX, &text) < 0 ||
         !mixed_blank(buf_str(&text), &blank))
         return;
+    const char *target = path_resolve(&arena, "/", path, NULL);
     if (l->plan->reads == READS_COVERED)
-        l->failed = cover(l, path, false, blank.data) < 0;
+        l->failed = cover(l, target, false, blank.data) < 0;
+    else if (l->plan->reads == READS_BROKERED)
+        is_commands_own(l, path);
     else if (!plan_root_of(l->plan, path) || !(is_commands_own(l, path) || has_command_ended(l)))
-        fail_if_granted(l, path, "has gained a secret");
+        fail_if_granted(l, path, target, "has gained a secret");
 }
 
 static void mend_read_only(struct lookout *l, const char *path)
@@ -207,7 +242,8 @@ static void mend_read_only(struct lookout *l, const char *path)
 /* Returns false if there is no such directory. */
 static bool watch(struct lookout *l, const char *dir, uint32_t events)
 {
-    int number = inotify_add_watch(l->inotify, dir, events | IN_MASK_ADD | IN_ONLYDIR);
+    int number =
+        inotify_add_watch(l->inotify, dir, events | IN_MOVE_SELF | IN_MASK_ADD | IN_ONLYDIR);
     if (number < 0) {
         bool is_absent = errno == ENOENT || errno == ENOTDIR;
         l->is_blind |= !is_absent && access(dir, X_OK) == 0;
@@ -283,7 +319,7 @@ static void search_hidden(struct lookout *l, const char *top)
         if (path_below(path, l->plan->policy.places.state) || !is_hidden(l, path) ||
             lstat(path, &st) < 0 || was_reopened(l, &st))
             continue;
-        mend_hidden(l, path);
+        fail_if_granted(l, path, path, WAS_READABLE);
         if (S_ISDIR(st.st_mode) && watch(l, path, APPEARS))
             walk_enter(&walk);
     }
@@ -334,9 +370,11 @@ static void take_events(struct lookout *l)
 {
     _Alignas(struct inotify_event) char events[16384];
     ssize_t len = read(l->inotify, events, sizeof events);
+    bool has_moves = false;
     for (ssize_t at = 0; at < len;) {
         const struct inotify_event *event = (const void *)(events + at);
         at += (ssize_t)(sizeof *event + event->len);
+        has_moves |= event->mask & (IN_MOVE_SELF | LEAVES | IN_Q_OVERFLOW);
         if (event->mask & IN_Q_OVERFLOW)
             look(l, "/", true);
         if (!event->len || !l->watched.items || (size_t)event->wd >= l->watched.len)
@@ -349,6 +387,8 @@ static void take_events(struct lookout *l)
             look(l, path.data, event->mask & IN_ISDIR);
         }
     }
+    if (has_moves)
+        mend_moved(l);
 }
 
 int lookout_keep(const struct plan *plan, int supervisor, int init, struct err *err)
@@ -356,14 +396,18 @@ int lookout_keep(const struct plan *plan, int supervisor, int init, struct err *
     struct lookout l = { .plan = plan, .err = err, .init = init, .view = -1, .workshop = -1 };
     l.arrivals = (struct arrivals){ .outside = -1, .table = -1 };
     l.self = open("/proc/self", O_PATH);
+    l.inotify = inotify_init1(IN_NONBLOCK);
+    /* Without a broker each writable path is a mount. Once inside, covers are in the way. */
+    if (!plan_has(plan, TRAIT_BROKER))
+        vec_each (path, &plan->hidden)
+            hold(&l, *path);
     if (plan->reads == READS_COVERED && enter_view(&l) < 0)
         return err_result(err);
-    if (plan->reads == READS_GRANTED)
+    if (plan->reads != READS_COVERED)
         pass_over_view(&l);
     bool has_ended = plan->reads == READS_COVERED && l.view < 0;
-    l.inotify = has_ended ? -1 : inotify_init1(IN_NONBLOCK);
     vec_each (rule, &plan->policy.files.deny_read)
-        if (rule->glob)
+        if (rule->glob && !plan->has_too_many_hidden)
             vec_push(&l.arena, &l.patterns, *rule);
 
     struct pollfd polls[] = { { supervisor, POLLIN, 0 },
@@ -374,6 +418,7 @@ int lookout_keep(const struct plan *plan, int supervisor, int init, struct err *
         if (start >= due) {
             l.is_blind = false;
             look(&l, "/", true);
+            mend_moved(&l);
             due = clock_ms() + LOOK_MS + REST_PER_LOOK * (clock_ms() - start);
         }
         if (polls[1].revents)
