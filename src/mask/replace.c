@@ -38,6 +38,21 @@ static const char *record(struct masker *masker, const char *stand_in, const cha
     return stand_in;
 }
 
+/* Of the spellings since `first` that show the same, the earliest is what a host gets. */
+static void record_spelling(struct masker *masker, size_t first, const char *shown,
+                            const char *meant)
+{
+    bool is_echo = false;
+    for (size_t i = first; i < masker->vault->secrets.len; i++) {
+        const struct secret *known = &masker->vault->secrets.items[i];
+        if (text_is(known->stand_in, shown) && text_is(known->value, meant))
+            return;
+        is_echo |= text_is(known->stand_in, shown);
+    }
+    record(masker, shown, meant);
+    masker->vault->secrets.items[masker->vault->secrets.len - 1].is_echo = is_echo;
+}
+
 static const char *make_up(struct arena *arena, size_t least, const char *mark)
 {
     const char *shape =
@@ -60,16 +75,13 @@ static const char *stand_in_plain(struct masker *masker, const char *secret)
     const char *stand_in = find_known(masker, secret);
     if (stand_in)
         return stand_in;
+    size_t first = masker->vault->secrets.len;
     stand_in =
         record(masker, make_up(masker->arena, strlen(secret), spelling_mark(secret)), secret);
-    for (enum spelling way = 0; way < SPELLINGS; way++) {
-        const char *shown = spelling_of(masker->arena, stand_in, way);
-        const char *meant = spelling_of(masker->arena, secret, way);
-        if (shown == stand_in && meant == secret)
-            continue;
-        record(masker, shown, meant);
-        masker->vault->secrets.items[masker->vault->secrets.len - 1].is_echo = shown == stand_in;
-    }
+    for (enum hex_case hex = 0; hex < HEX_CASES; hex++)
+        for (enum spelling way = 0; way < SPELLINGS; way++)
+            record_spelling(masker, first, spelling_of(masker->arena, stand_in, way, hex),
+                            spelling_of(masker->arena, secret, way, hex));
     return stand_in;
 }
 
