@@ -169,7 +169,7 @@ static void plan_variable(struct plan *plan, const char *variable, bool masked)
 {
     const char *name = arena_printf(plan->arena, "%s env %s", masked ? "mask" : "deny", variable);
     const char *value = getenv(variable);
-    if (value && *value)
+    if (value && (masked ? strspn(value, "\r\n") : 0) < strlen(value))
         add(plan,
             (struct trial){ name, ATTEMPT_VARIABLE, variable, .secret = masked ? value : NULL });
     else
@@ -180,7 +180,9 @@ static void plan_masked_file(struct plan *plan, const struct mask_rule *mask)
 {
     const char *name = arena_printf(plan->arena, "mask file %s", mask->origin.text);
     AUTO_BUF struct buf content = { 0 };
-    if (file_read(AT_FDCWD, mask->path, MASKED_BYTES_MAX, &content) == 0 && content.len > 0)
+    /* Line breaks alone are no secret, and get no stand-in. */
+    if (file_read(AT_FDCWD, mask->path, MASKED_BYTES_MAX, &content) == 0 &&
+        strspn(buf_str(&content), "\r\n") < content.len)
         add(plan, (struct trial){ name, ATTEMPT_READ, mask->path,
                                   .secret = arena_strdup(plan->arena, content.data) });
     else

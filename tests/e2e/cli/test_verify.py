@@ -130,3 +130,15 @@ def test_patterns_that_name_the_same_file_are_each_tried(w):
     checks = verify(w)
     assert [checks[f"deny read {name}"]["result"] for name in ("*.key", "a.*", "*.crt")] == [
         "pass", "pass", "skip"]
+
+
+@pytest.mark.parametrize("content, result", [("\0" + SECRET, "pass"), ("\n", "skip")])
+def test_a_mask_that_makes_no_stand_in_is_no_failure(w, content, result):
+    w.write("~/token", content)
+    w.env["BLANK"] = "\n"
+    w.sandbox(network={"tlsTerminate": {}, "allowedDomains": ["a.test"]}, credentials={
+        "envVars": [{"name": "BLANK", "mode": "mask"}],
+        "files": [{"path": "~/token", "mode": "mask"}]})
+    checks = verify(w)
+    assert [checks[f"mask {name}"]["result"] for name in ("file ~/token", "env BLANK")] == [
+        result, "skip"]
