@@ -14,13 +14,16 @@ enum {
     ATTEMPTS = 3
 };
 
-static int read_answer(int tty, unsigned seconds, struct buf *answer)
+static int read_answer(int tty, const struct prompt *prompt, struct buf *answer)
 {
-    struct timespec patience = { .tv_sec = seconds };
+    struct timespec patience = { .tv_sec = prompt->seconds };
+    struct pollfd polls[] = { { tty, POLLIN, 0 },
+                              { prompt->cancel ? *prompt->cancel : -1, POLLIN, 0 } };
     for (;;) {
         char c;
         /* Each time, since Ctrl-D hands over a part of a line. */
-        if (seconds && ppoll(&(struct pollfd){ tty, POLLIN, 0 }, 1, &patience, NULL) == 0)
+        if (TEMP_FAILURE_RETRY(ppoll(polls, 2, prompt->seconds ? &patience : NULL, NULL)) == 0 ||
+            polls[1].revents)
             return -ECANCELED;
         if (TEMP_FAILURE_RETRY(read(tty, &c, 1)) != 1)
             return -ECANCELED;
@@ -62,7 +65,7 @@ static int converse(int tty, const struct prompt *prompt)
         buf_truncate(&text, 0);
 
         AUTO_BUF struct buf answer = { 0 };
-        int result = read_answer(tty, prompt->seconds, &answer);
+        int result = read_answer(tty, prompt, &answer);
         if (result < 0) {
             fd_write_all(tty, "\n", 1);
             return result;

@@ -10,6 +10,7 @@ struct prompt {
     struct strings lines; /* the question; a newline within a line is shown as \n */
     const char *choices;  /* "yes no always": each is chosen by any start of its name */
     unsigned seconds;     /* to wait for an answer; 0 for ever */
+    const int *cancel;    /* optional: a descriptor that ends the wait once it can be read */
 };
 
 /* Returns the index of the choice. Anything else means no: -ENXIO without a terminal or in its

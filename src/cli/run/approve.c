@@ -1,5 +1,7 @@
 #include "cli/run/approve.h"
 
+#include "base/fd.h"
+#include "base/mem.h"
 #include "base/path.h"
 #include "base/prompt.h"
 #include "base/text.h"
@@ -7,8 +9,12 @@
 #include "cli/rules/change.h"
 #include "cli/run/decide.h"
 #include "edit/grants.h"
+#include "record/audit.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
 
 enum choice {
     CHOICE_YES,
@@ -32,14 +38,47 @@ static void save_rules(const struct settings *settings, const struct options *op
     }
 }
 
+/* A signal that would end cordon at the question still does, once the line is in the log. */
+static int ask_or_record(const struct policy *policy, struct report *report, struct prompt prompt)
+{
+    static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+    sigset_t held, before;
+    sigemptyset(&held);
+    sigprocmask(SIG_BLOCK, NULL, &before);
+    for (size_t i = 0; i < COUNT(endings); i++) {
+        struct sigaction action;
+        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL &&
+            !sigismember(&before, endings[i]))
+            sigaddset(&held, endings[i]);
+    }
+    AUTO_FD int signals = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (signals >= 0)
+        sigprocmask(SIG_BLOCK, &held, NULL);
+    prompt.cancel = &signals;
+    int choice = prompt_ask(&prompt);
+
+    struct signalfd_siginfo caught;
+    if (read(signals, &caught, sizeof caught) > 0) {
+        struct err err;
+        report->approval = APPROVAL_DECLINED;
+        report->status = 128 + (int)caught.ssi_signo;
+        if (audit_write(policy, report, &err) < 0)
+            text_warn("this run is not in the log: %s", err.text);
+        raise((int)caught.ssi_signo);
+        choice = -ECANCELED;
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return choice;
+}
+
 enum reply approve_line(const struct settings *settings, const struct options *options,
-                        const char *line, const struct line_decision *decision)
+                        struct report *report, const struct line_decision *decision)
 {
     struct arena *arena = settings->arena;
     struct prompt prompt = { .choices = decision->fixes.len ? "yes no always" : "yes no",
                              .seconds = settings->policy.net.ask_seconds };
     vec_push(arena, &prompt.lines, "cordon: run this line?");
-    vec_push(arena, &prompt.lines, arena_printf(arena, "  line    %s", line));
+    vec_push(arena, &prompt.lines, arena_printf(arena, "  line    %s", report->line));
     vec_push(arena, &prompt.lines,
              arena_printf(arena, "  where   %s", cli_show_placement(decision)));
     vec_push(arena, &prompt.lines,
@@ -47,7 +86,7 @@ enum reply approve_line(const struct settings *settings, const struct options *o
     vec_each (rule, &decision->fixes)
         vec_push(arena, &prompt.lines, arena_printf(arena, "  always  saves the rule %s", *rule));
 
-    int choice = prompt_ask(&prompt);
+    int choice = ask_or_record(&settings->policy, report, prompt);
     if (choice == CHOICE_ALWAYS)
         save_rules(settings, options, &decision->fixes);
     if (choice == CHOICE_YES || choice == CHOICE_ALWAYS)

@@ -14,7 +14,7 @@ enum reply {
 
 /* "always" also saves the decision's fixes as allow rules. */
 enum reply approve_line(const struct settings *settings, const struct options *options,
-                        const char *line, const struct line_decision *decision);
+                        struct report *report, const struct line_decision *decision);
 
 /* Saves a write grant for the canonical `path`, or with `only_tried` sees whether a yes may open
  * it. The outcome of saving goes in the report. */

@@ -82,7 +82,7 @@ static enum approval get_approval(const struct line_run *run)
         launch->options->yes ? REPLY_YES
         : launch->settings->policy.agents_terminal
             ? REPLY_NOBODY
-            : approve_line(launch->settings, launch->options, launch->report->line, decision);
+            : approve_line(launch->settings, launch->options, launch->report, decision);
     if (reply == REPLY_YES)
         return APPROVAL_GIVEN;
     if (reply == REPLY_NO) {
