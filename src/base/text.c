@@ -50,6 +50,15 @@ uint64_t text_hash(const void *bytes, size_t len)
     return hash;
 }
 
+bool text_is_utf8(const char *text)
+{
+    uint32_t point;
+    for (size_t len; *text; text += len)
+        if (!(len = text_decode(text, strnlen(text, 4), &point)))
+            return false;
+    return true;
+}
+
 void text_encode(struct buf *out, uint32_t point)
 {
     static const uint8_t leads[] = { 0x00, 0xc0, 0xe0, 0xf0 };

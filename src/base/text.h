@@ -24,6 +24,7 @@ uint64_t text_hash(const void *bytes, size_t len);
 
 /* Decodes one UTF-8 character. Returns its length, or 0 if the bytes are not valid. */
 size_t text_decode(const char *text, size_t len, uint32_t *point);
+bool text_is_utf8(const char *text);
 void text_encode(struct buf *out, uint32_t point);
 
 /* Appends `text` for a terminal or a log: control, C1, bidi and invalid bytes become escapes. */

@@ -250,8 +250,10 @@ static struct topic word(const struct file_ask *ask, const struct message *messa
     topic.question = arena_printf(arena, "let the command %s %s?",
                                   wanted->writes ? "write" : "read", show(ask, path));
     bool once = is_single(ask, wanted);
+    /* A settings file could name any other tree only by a pattern, which opens more. */
+    bool can_save = !rule && text_is_utf8(wanted->tree);
     topic.offered |= (ask->request->session && !once ? 1U << RESPONSE_SESSION : 0) |
-                     (rule ? 0 : 1U << RESPONSE_ALWAYS);
+                     (can_save ? 1U << RESPONSE_ALWAYS : 0);
     if (*message->wanted.program)
         vec_push(arena, &topic.facts, { "program", show(ask, message->wanted.program) });
     if (rule)

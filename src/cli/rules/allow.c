@@ -163,6 +163,21 @@ static int check_rule(const struct job *job, const char *value, struct err *err)
                    job->kind->denies ? "deny" : "allow", rule.data);
 }
 
+/* A settings file can name such a path only by a pattern, which a deny may be and a grant not. */
+static int check_exact(const struct job *job, const char *value, struct err *err)
+{
+    if (job->kind->form != FORM_PATH || job->kind->denies || job->options->glob)
+        return 0;
+    const char *path =
+        path_show(job->arena, path_for(job, value), NULL, job->settings->policy.places.home);
+    if (text_is_utf8(path))
+        return 0;
+    return err_set(err, EILSEQ,
+                   "%.300s is not UTF-8, so no entry names it alone. `cordon allow --glob` saves "
+                   "a ? for each such byte, which opens other names too",
+                   path);
+}
+
 static int add(const struct job *job, struct err *err)
 {
     const struct kind *kind = job->kind;
@@ -175,7 +190,7 @@ static int add(const struct job *job, struct err *err)
                        "command in quotes, as in 'git push *'");
     struct edits edits = { 0 };
     vec_each (value, &job->values) {
-        if (check_rule(job, *value, err) < 0)
+        if (check_rule(job, *value, err) < 0 || check_exact(job, *value, err) < 0)
             return err_result(err);
         vec_push(job->arena, &edits, edit_for(job, *value));
     }
@@ -333,6 +348,8 @@ static int add_flag(struct job *job, const char *flag, struct edits *edits, stru
                        "domain, url, command or rule",
                        flag);
     survey_if_needed(job);
+    if (check_exact(job, value, err) < 0)
+        return err_result(err);
     struct grants grants = { 0 };
     if (job->kind->key == KEY_ALLOW_WRITE && *value == '$' && !strchr(value, '/'))
         vec_push(job->arena, edits, { KEY_ALLOW_WRITE, .item = value }); /* a variable */

@@ -48,3 +48,20 @@ def test_stores_are_hidden_when_home_is_the_root(w):
     env = {"HOME": "/", "XDG_STATE_HOME": str(w.path("~/state"))}
     for path, verdict in ("/.aws/credentials", "deny"), ("/.profile", "allow"):
         assert w.query("why", "read", path, env=env)["verdict"] == verdict
+
+
+@pytest.mark.needs("file-reports")
+def test_a_path_that_is_not_utf8_is_not_granted_by_a_wider_pattern(w):
+    odd = w.write(os.fsdecode(b"~/caf\xe9/file")).parent
+    terminal = Terminal(w)
+    run = terminal.start([CORDON, "-c", "echo new >> ~/caf*/file"])
+    terminal.expect(r"\[once/no\] ")
+    terminal.type("once\r")
+    assert run.wait(20) == 0
+    terminal.close()
+    for words in ["allow", "write", odd], ["--allow", f"write={odd}", "-c", "true"]:
+        result = w.cordon(*words)
+        assert result.returncode == 125 and "is not UTF-8" in result.stderr
+    assert w.query("why", "write", "~/cafe/new")["verdict"] == "deny"
+    assert w.cordon("allow", "--glob", "write", odd).returncode == 0
+    assert w.query("why", "write", odd / "new")["verdict"] == "allow"
