@@ -17,6 +17,7 @@ enum path_rule_flag {
     RULE_SCRATCH = 1 << 6,     /* a grant whose changes are not recorded for undo */
     RULE_OWN_NAMES = 1 << 7,   /* grants only the names in it that commands make, or have made */
     RULE_ASK_AGAIN = 1 << 8,   /* with RULE_ASK: a yes covers one access */
+    RULE_STATE = 1 << 9,       /* cordon's own, with hard links to what commands have removed */
 };
 
 /* Covers `base`, or what `glob` matches under it, and everything below that. */

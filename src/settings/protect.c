@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "git/redirects.h"
 #include "policy/names.h"
+#include "record/states.h"
 #include "settings/stages.h"
 
 #include <errno.h>
@@ -189,10 +190,26 @@ static void protect_git(struct settings *s)
 static void protect_state(struct settings *s, const char *dir)
 {
     const char *name = "cordon's trust records and log";
-    const char *path = protect(s, "/", dir, 0, name);
+    const char *path = protect(s, "/", dir, RULE_STATE, name);
     if (path)
-        vec_push(s->arena, &s->policy.files.deny_read,
-                 { path, NULL, RULE_PROTECTED, origin_built_in("protected path", name) });
+        vec_push(
+            s->arena, &s->policy.files.deny_read,
+            { path, NULL, RULE_PROTECTED | RULE_STATE, origin_built_in("protected path", name) });
+}
+
+/* Runs with another XDG_STATE_HOME, or none, keep theirs elsewhere. */
+static void protect_states(struct settings *s)
+{
+    const struct places *places = &s->policy.places;
+    const char *usual = path_join(s->arena, places->home, ".local/state/cordon");
+    protect_state(s, s->state_dir);
+    if (!text_is(usual, s->state_dir))
+        protect_state(s, usual);
+    struct strings others =
+        states_meet(s->arena, settings_resolve(s, "/", usual, NULL), places->state);
+    vec_each (other, &others)
+        if (!path_below(places->project, *other))
+            protect_state(s, *other);
 }
 
 /* Only the running copy, so that another one can still be built in its checkout. */
@@ -203,11 +220,7 @@ static int protect_cordon(struct settings *s, struct err *err)
         return err_result(err);
     deny(s, self, NULL, 0, "cordon's binary");
     protect(s, path_parent(s->arena, self), CORDON_LIBEXEC, 0, "cordon's proxy");
-    protect_state(s, s->state_dir);
-    /* Runs without XDG_STATE_HOME keep theirs here. */
-    const char *usual = path_join(s->arena, s->policy.places.home, ".local/state/cordon");
-    if (!text_is(usual, s->state_dir))
-        protect_state(s, usual);
+    protect_states(s);
     deny(s, s->policy.places.runtime, NULL, 0, "cordon's locks and sockets");
     protect(s, "/", SETTINGS_MANAGED_DIR, 0, SETTINGS_MANAGED_DIR);
     return 0;

@@ -117,7 +117,7 @@ struct linked_files hard_links_read_only(struct arena *arena, const struct polic
         return found;
     vec_each (rule, &policy->files.deny_write) {
         search.rule = &rule->origin;
-        if (!rule->glob && !(rule->flags & RULE_NOT_A_DIR) &&
+        if (!rule->glob && !(rule->flags & (RULE_NOT_A_DIR | RULE_STATE)) &&
             !path_below(rule->base, policy->places.state))
             search_under(&search, rule->base, NULL);
     }
