@@ -81,15 +81,20 @@ static bool adds_nothing(struct search *search, const char *target, const glob_s
 static void follow(struct search *search, struct walk *walk, const struct path_rule *matched,
                    const glob_state *states)
 {
+    const struct expansion *expansion = search->expansion;
     const char *target = path_resolve(&search->arena, "/", walk_path(walk), NULL);
-    struct stat st;
-    if (!may_exist(search->expansion, target, &st) || path_below(target, "/proc") ||
-        path_below(target, "/dev") || path_below(target, "/sys"))
+    if (path_below(target, "/proc") || path_below(target, "/dev") || path_below(target, "/sys"))
         return;
-    if (matched)
-        search->expansion->found(search->expansion->context, matched, target);
-    if (!states || !S_ISDIR(st.st_mode) || search->links == LINKS_MAX ||
+    struct stat st;
+    bool exists = may_exist(expansion, target, &st), dangles = !exists && errno == ENOENT;
+    if (matched && exists)
+        expansion->found(expansion->context, matched, target);
+    if (!states || !(dangles || S_ISDIR(st.st_mode)) || search->links == LINKS_MAX ||
         adds_nothing(search, target, states))
+        return;
+    for (size_t i = 0; expansion->crossing && i < search->rules.len; i++)
+        expansion->crossing(expansion->context, search->rules.items[i], states[i], target);
+    if (dangles)
         return;
     search->links++;
     walk_dir(search, target, states, walk->depth_max - walk->depth);

@@ -16,7 +16,10 @@ struct expansion {
     const struct strings *within; /* optional: globs are matched only in these directories */
     const char *from;             /* optional: and only below this one */
     void (*listing)(void *context, const char *dir); /* optional: comes before each is read */
-    const struct path_memo *memo;                    /* optional */
+    /* Optional: a pattern goes on from `state` at `target`, a link's, which may not exist yet. */
+    void (*crossing)(void *context, const struct path_rule *rule, glob_state state,
+                     const char *target);
+    const struct path_memo *memo; /* optional */
     bool follows_links;
     bool reports_links; /* a link that matches is itself found */
     /* `found` also gets, with a NULL rule, each directory that hides its names from this walk and

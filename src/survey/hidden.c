@@ -14,6 +14,7 @@ struct surveyor {
     struct arena *arena;
     struct hidden_survey *survey;
     struct path_rules reached; /* what denies name through links */
+    struct path_rules carried; /* and the patterns that go on where links lead */
     size_t matches;
     struct expansion expansion; /* the one in hand */
 };
@@ -67,6 +68,13 @@ static void on_denied(void *context, const struct path_rule *rule, const char *p
     /* The preset has hidden the targets of those that matter in its stores. */
     if (hard_links_add_hidden(s->arena, &s->survey->policy, rule, path, &st, &s->survey->linked))
         s->survey->hides_symlinks |= !(rule->flags & RULE_SECRET);
+}
+
+static void on_crossing(void *context, const struct path_rule *rule, glob_state state,
+                        const char *target)
+{
+    struct surveyor *s = context;
+    link_targets_note_rest(s->arena, &s->carried, rule, state, target);
 }
 
 static void on_allowed(void *context, const struct path_rule *rule, const char *path)
@@ -124,6 +132,7 @@ int hidden_survey(struct arena *arena, const struct policy *policy, const char *
     s.expansion = (struct expansion){ .found = on_denied,
                                       .context = &s,
                                       .budget = limits.entries,
+                                      .crossing = on_crossing,
                                       .memo = memo,
                                       .follows_links = true,
                                       .reports_shut = true };
@@ -134,6 +143,9 @@ int hidden_survey(struct arena *arena, const struct policy *policy, const char *
     };
     out->too_many_allowed = !expand_rules(&files->allow_read, &s.expansion);
     add_denies(&s, &s.reached);
+    /* Otherwise the broker serves reads and minds the links, one of which may lead to "/". */
+    if (!out->too_many_denied)
+        add_denies(&s, &s.carried);
 
     add_border(&s, "/dev", BORDER_OWN);
     add_border(&s, "/proc", BORDER_OWN);
