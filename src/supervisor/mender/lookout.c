@@ -309,6 +309,12 @@ static bool was_reopened(const struct lookout *l, const struct stat *st)
 }
 
 /* cordon's own state is large, and links to what commands have removed. */
+static bool is_state(const struct lookout *l, const char *path)
+{
+    return vec_find(rule, &l->plan->policy.files.deny_read,
+                    rule->flags & RULE_STATE && path_below(path, rule->base));
+}
+
 static void search_hidden(struct lookout *l, const char *top)
 {
     AUTO_WALK struct walk walk = walk_at(AT_FDCWD, top, top);
@@ -316,8 +322,8 @@ static void search_hidden(struct lookout *l, const char *top)
     while (!l->failed && walk_next(&walk)) {
         const char *path = walk_path(&walk);
         struct stat st;
-        if (path_below(path, l->plan->policy.places.state) || !is_hidden(l, path) ||
-            lstat(path, &st) < 0 || was_reopened(l, &st))
+        if (is_state(l, path) || !is_hidden(l, path) || lstat(path, &st) < 0 ||
+            was_reopened(l, &st))
             continue;
         fail_if_granted(l, path, path, WAS_READABLE);
         if (S_ISDIR(st.st_mode) && watch(l, path, APPEARS))
