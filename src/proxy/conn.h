@@ -11,7 +11,6 @@ struct conn {
     struct stream client, server;
     struct target target;           /* where `server` leads */
     const struct upstream *carrier; /* set if `server` is a proxy that takes whole requests */
-    bool has_carried;               /* a request has gone to a server */
     unsigned idle_minutes;
     LIST_ENTRY(conn) link;
 };

@@ -214,17 +214,13 @@ static enum exchange_end blame_server(struct request *request, const char *fault
 static enum exchange_end explain_silence(struct request *request, const struct upload *upload,
                                          const struct http_head *response)
 {
-    const struct stream *server = &request->conn->server;
     if (upload->result == -EBADMSG) {
         request_reject(request, 400, "a chunk of the body is malformed");
         return EXCHANGE_REJECTED;
     }
     if (response->fault)
         return blame_server(request, response->fault);
-    /* A kept connection may close just as a request leaves. The client knows to try again. */
-    return request->fresh && server->ended
-               ? blame_server(request, "it closed the connection without one")
-               : EXCHANGE_CLOSE;
+    return EXCHANGE_CLOSE; /* as the server has done */
 }
 
 enum exchange_end exchange_run(struct request *request)

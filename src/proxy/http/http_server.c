@@ -109,8 +109,6 @@ static int aim_in_tunnel(struct request *request)
 static int open_server(struct request *request)
 {
     struct conn *conn = request->conn;
-    request->fresh = conn->server.fd < 0 || !conn->has_carried;
-    conn->has_carried = true;
     if (conn->server.fd < 0)
         return route_requests(conn, request->secure, &request->failure);
     if (request->secure && !conn->server.tls)
@@ -179,6 +177,21 @@ static int open_tunnel(struct request *request)
                                                                              : NEXT_TUNNEL;
 }
 
+/* A server that was not reached has given no status, and many clients take any for a success. A
+ * reset is the nearest thing to a failed connect, except for wget, which would retry for minutes.
+ */
+static void fail_unreached(struct request *request)
+{
+    const struct err *err = &request->failure.err;
+    const char *agent = http_get(&request->head, "User-Agent");
+    if (err->code != EPROTO) /* a failed handshake has been told, with its fix */
+        tell_notice(request->conn->proxy, "%s", err->text);
+    if (text_is(request->head.method, "CONNECT") || (agent && text_after(agent, "Wget")))
+        request_send_rejection(request);
+    else
+        request->conn->client.broken = true;
+}
+
 static enum next serve_request(struct conn *conn, bool tunnelled)
 {
     AUTO_REQUEST struct request request = { .conn = conn,
@@ -193,7 +206,10 @@ static enum next serve_request(struct conn *conn, bool tunnelled)
                      : forward(&request, tunnelled);
     if (result >= 0)
         return (enum next)result;
-    request_send_rejection(&request);
+    if (request.failure.blame == BLAME_NETWORK && !request.status)
+        fail_unreached(&request);
+    else
+        request_send_rejection(&request);
     return NEXT_CLOSE;
 }
 

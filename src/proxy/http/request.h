@@ -11,7 +11,6 @@ struct request {
     struct http_head head;
     struct http_body body;
     bool secure; /* it goes on over verified TLS */
-    bool fresh;  /* the server stream has carried nothing yet */
 
     /* inject.c fills these in. */
     struct swaps reveal, hide; /* for the request's body, and for the response */

@@ -1,6 +1,7 @@
 """The proxy itself: what it makes of bad requests, its limits, and its own confinement."""
 import os
 import resource
+import shutil
 import signal
 import socket
 import subprocess
@@ -57,7 +58,29 @@ def test_a_request_for_an_https_url_goes_on_over_verified_tls(w, net):
     request = SECOND.replace("http:", "https:")
     assert statuses(w, [request])[0] == ["200"]
     del w.env["SSL_CERT_FILE"]
-    assert statuses(w, [request])[0] == ["502"] and len(server.requests) == 1
+    result = w.refused("curl -s --request-target https://a.example.test/ http://a.example.test",
+                       by="cordon: .*certificate")
+    assert result.stdout == "" and len(server.requests) == 1
+
+
+@pytest.mark.parametrize("client", [
+    "curl -s http", "curl -sI http", "curl -s https", "wget -qO- http",
+    "python3 -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])' http"])
+def test_a_server_that_is_down_fails_the_client_and_is_named(w, net, client):
+    if not shutil.which(client.split()[0], path=w.env["PATH"]):
+        pytest.skip("needs the tool")
+    net.http(8080)
+    allow(w, "a.example.test")
+    result = w.refused(f"{client}://a.example.test:8081",
+                       by="cordon: connect to a.example.test:8081: Connection refused")
+    assert result.stdout == ""
+    w.ok(f"{client.removesuffix('s')}://a.example.test:8080")
+
+
+def test_a_server_that_hangs_up_gives_no_answer(w, net):
+    net.http(respond=lambda request: setattr(request, "close_connection", True))
+    allow(w, "a.example.test")
+    assert w.run("curl -s http://a.example.test").returncode == 52
 
 
 def test_ambiguous_requests_are_refused_and_end_only_their_connection(w, net):
