@@ -44,7 +44,7 @@ cordon_layer(broker cordon_journal cordon_machine cordon_survey cordon_ipc Threa
 cordon_layer(enter cordon_plan cordon_broker)
 cordon_layer(limits cordon_plan)
 cordon_layer(ask cordon_record)
-cordon_layer(supervisor cordon_ask cordon_enter cordon_limits)
+cordon_layer(supervisor cordon_ask cordon_enter cordon_limits cordon_line)
 cordon_layer(bridge cordon_base)
 cordon_layer(boundary cordon_supervisor cordon_bridge)
 cordon_layer(wire cordon_base)

@@ -244,10 +244,29 @@ static struct ruling rule_on_call(const struct call *call, const struct file_cha
     return git_operations_review(call, change, ruling, perform_unattended);
 }
 
+/* The mounts and Landlock keep a granted directory in place, unless the one above is granted. */
+static void report_if_kept(const struct call *call, const struct file_change *change)
+{
+    const struct place *gone = change->at;
+    if (change->kind == MOVE_NAME)
+        gone = change->from;
+    else if (change->kind != REMOVE_NAME)
+        return;
+    if (!S_ISDIR(gone->st.st_mode))
+        return;
+    struct write_query above = { .path = path_parent(call->arena, gone->path.data),
+                                 .is_dir = true };
+    if (judge_decide(call, above).cause == CAUSE_UNGRANTED)
+        call_refuse(call, refusal_for(CAUSE_WRITABLE_ROOT, gone->path.data, -EROFS));
+}
+
 int perform(const struct call *call, const struct file_change *change)
 {
     struct ruling ruling = rule_on_call(call, change);
-    return carry_out(call, change, &ruling);
+    int result = carry_out(call, change, &ruling);
+    if (!ruling.refusal.error && (result == -EROFS || result == -EACCES))
+        report_if_kept(call, change);
+    return result;
 }
 
 int perform_unattended(const struct call *call, const struct file_change *change)

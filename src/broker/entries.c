@@ -88,19 +88,6 @@ int on_link(const struct call *call)
     return make_name(call, SECOND_PATH, (struct file_change){ .kind = MAKE_LINK, .from = &from });
 }
 
-/* The mounts and Landlock keep a granted directory in place, unless the one above is granted. */
-static void report_if_kept(const struct call *call, const struct place *dir, int result)
-{
-    if (result != -EROFS && result != -EACCES)
-        return;
-    struct write_query query = { .path = dir->path.data, .change = CHANGE_REMOVE, .is_dir = true };
-    if (judge_write(call, query).error)
-        return; /* it has been reported */
-    query.path = path_parent(call->arena, query.path);
-    query.change = CHANGE_FILE;
-    call_refuse(call, judge_write(call, query));
-}
-
 int on_unlink(const struct call *call)
 {
     int flags = call->args.flags;
@@ -116,11 +103,8 @@ int on_unlink(const struct call *call)
     if (!place.dots && is_dir != S_ISDIR(place.st.st_mode) &&
         faccessat(place.dir, ".", W_OK, 0) == 0)
         return is_dir ? -ENOTDIR : -EISDIR;
-    result =
-        perform(call, &(struct file_change){ .kind = REMOVE_NAME, .at = &place, .flags = flags });
-    if (is_dir)
-        report_if_kept(call, &place, result);
-    return result;
+    return perform(call,
+                   &(struct file_change){ .kind = REMOVE_NAME, .at = &place, .flags = flags });
 }
 
 static int find_both(const struct call *call, int flags, struct place *from, struct place *to)

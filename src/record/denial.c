@@ -1,6 +1,7 @@
 #include "record/denial.h"
 
 #include "base/buf.h"
+#include "base/glob.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #define BUILT_IN "built-in"
+#define AS_GLOB " --glob"
 #define SYSTEM_DIRS                                                                                \
     "/bin /boot /dev /etc /home /lib /lib64 /nix /opt /proc /root /run /sbin /snap /sys /tmp "     \
     "/usr /var"
@@ -191,6 +193,42 @@ static const char *pushed_to(struct arena *arena, const char *path)
     return NULL;
 }
 
+static bool is_file(const char *path)
+{
+    struct stat st;
+    return lstat(path, &st) == 0 && S_ISREG(st.st_mode);
+}
+
+static void warn_if_host_runs(struct arena *arena, const struct places *places, const char *grant,
+                              struct denial *denial)
+{
+    if (!denial_is_shared(places, grant) && host_runs(arena, places->home, grant))
+        denial_set_fix(
+            denial, FIX_ADVICE_OR_COMMAND,
+            arena_printf(arena,
+                         "the host runs what is there, so make the change outside the sandbox; "
+                         "or, at that risk: %s",
+                         denial->fix));
+}
+
+/* The file whose place `path` is about to take, or that it is unpacked from; or NULL. */
+static const char *partner_of(struct arena *arena, const char *path)
+{
+    static const char *const packed[] = { ".gz", ".bz2", ".xz", ".zst" };
+    const char *dot = strrchr(path_leaf(path), '.');
+    const char *stem =
+        dot && dot != path_leaf(path) ? arena_strndup(arena, path, (size_t)(dot - path)) : NULL;
+    if (stem && text_among(dot, ".lock .tmp .part"))
+        return is_file(stem) || access(stem, F_OK) < 0 ? stem : NULL;
+    for (size_t i = 0; i < COUNT(packed) && access(path, F_OK) < 0; i++) {
+        const char *source =
+            stem && text_is(dot, packed[i]) ? stem : arena_printf(arena, "%s%s", path, packed[i]);
+        if (is_file(source))
+            return source;
+    }
+    return NULL;
+}
+
 static void advise_on_grant(struct arena *arena, const struct places *places, const char *grant,
                             struct denial *denial)
 {
@@ -199,7 +237,7 @@ static void advise_on_grant(struct arena *arena, const struct places *places, co
     if (text_is(path_leaf(dir), ".gnupg") &&
         (text_after(name, ".#lk") || text_ends(name, ".lock"))) {
         const char *command = allow_command(arena, "write", path_join(arena, dir, "*[.#]l[ko]*"));
-        denial_set_fix(denial, FIX_GRANT_LOCKS, arena_printf(arena, "%s --glob", command));
+        denial_set_fix(denial, FIX_GRANT_GLOB, arena_printf(arena, "%s" AS_GLOB, command));
         return;
     }
     if (is_new_in_tmp(arena, grant)) {
@@ -215,10 +253,12 @@ static void advise_on_grant(struct arena *arena, const struct places *places, co
             denial->fix = and_also(arena, places, denial->fix, path_join(arena, bare, parts[i]));
         return;
     }
-    /* The lock is about to take the place of its file. */
-    if (text_ends(name, ".lock") && denial_is_shared(places, dir)) {
-        grant = arena_strndup(arena, grant, strlen(grant) - strlen(".lock"));
-        denial->fix = and_also(arena, places, denial->fix, grant);
+    const char *partner = denial_is_shared(places, dir) ? partner_of(arena, grant) : NULL;
+    if (partner && !denial_is_shared(places, partner)) {
+        denial->fix = and_also(arena, places, denial->fix, partner);
+        warn_if_host_runs(arena, places, partner, denial);
+        if (denial->fix_kind != FIX_GRANT_WRITE)
+            return;
     }
     /* SQLite keeps these beside a database. */
     static const char *const companions[] = { "journal", "wal", "shm" };
@@ -226,13 +266,7 @@ static void advise_on_grant(struct arena *arena, const struct places *places, co
         for (size_t i = 0; i < COUNT(companions); i++)
             denial->fix = and_also(arena, places, denial->fix,
                                    arena_printf(arena, "%s-%s", grant, companions[i]));
-    if (!denial_is_shared(places, grant) && host_runs(arena, places->home, grant))
-        denial_set_fix(
-            denial, FIX_ADVICE_OR_COMMAND,
-            arena_printf(arena,
-                         "the host runs what is there, so make the change outside the sandbox; "
-                         "or, at that risk: %s",
-                         denial->fix));
+    warn_if_host_runs(arena, places, grant, denial);
 }
 
 struct denial denial_for_path(struct arena *arena, const struct places *places,
@@ -273,6 +307,59 @@ struct denial denial_for_ungranted(struct arena *arena, const struct places *pla
     return denial_for_path(arena, places, "write", path, &ungranted);
 }
 
+static void grant_pattern(struct arena *arena, const struct places *places, const char *command,
+                          const char *pattern, struct denial *denial)
+{
+    denial_set_fix(denial, FIX_GRANT_GLOB,
+                   arena_printf(arena, "%s" AS_GLOB, and_also(arena, places, command, pattern)));
+}
+
+/* A granted path is kept in its place, as a mount point. What a pattern matches is not, so this
+ * grants one that matches the directory alone. */
+struct denial denial_for_removal(struct arena *arena, const struct places *places, const char *dir)
+{
+    struct denial denial = denial_for_ungranted(arena, places, dir);
+    const char *name = path_leaf(dir);
+    int at = (int)(name - dir);
+    while (dir[at] && !isalnum((unsigned char)dir[at]))
+        at++;
+    if (denial_is_shared(places, dir) || path_depth(dir) < 2 || text_among(dir, SYSTEM_DIRS) ||
+        path_below(places->project, dir) || !dir[at] || strpbrk(dir, "*?[\\")) {
+        denial_set_fix(&denial, FIX_ADVICE, "move or remove it outside the sandbox");
+    } else if (text_is(unit_of_work(arena, places, dir), dir)) {
+        grant_pattern(arena, places, "cordon allow write",
+                      arena_printf(arena, "%.*s[%c]%s", at, dir, dir[at], dir + at + 1), &denial);
+        warn_if_host_runs(arena, places, dir, &denial);
+    }
+    return denial;
+}
+
+/* The values of a fix that grants writes, each after a space. */
+static const char *values_of(struct arena *arena, const struct denial *denial)
+{
+    const char *values = denial->fix + strlen(DENIAL_ALLOW_WRITE) - 1;
+    size_t flag = denial->fix_kind == FIX_GRANT_GLOB ? strlen(AS_GLOB) : 0;
+    return arena_strndup(arena, values, strlen(values) - flag);
+}
+
+bool denial_join_fix(struct arena *arena, struct denial *denial, const struct denial *other)
+{
+    if (!denial_grants_write(denial) || !denial_grants_write(other))
+        return false;
+    const char *own = values_of(arena, denial), *more = values_of(arena, other);
+    /* The flag would make a pattern of a name with a wildcard. */
+    if (denial->fix_kind != other->fix_kind &&
+        glob_has_wildcard(denial->fix_kind == FIX_GRANT_GLOB ? more : own))
+        return false;
+    bool is_glob = denial->fix_kind == FIX_GRANT_GLOB || other->fix_kind == FIX_GRANT_GLOB;
+    if (strstr(arena_printf(arena, "%s ", own), arena_printf(arena, "%s ", more)))
+        more = "";
+    denial_set_fix(
+        denial, is_glob ? FIX_GRANT_GLOB : FIX_GRANT_WRITE,
+        arena_printf(arena, "cordon allow write%s%s%s", own, more, is_glob ? AS_GLOB : ""));
+    return true;
+}
+
 /* Six or more letters and digits, mixed as no word is. */
 static bool looks_random(const char *name)
 {
@@ -294,6 +381,26 @@ static bool is_a_draft(const char *path)
            access(path, F_OK) < 0;
 }
 
+/* NAME, for a new file such as NAME.4711, NAME.4711.tmp or mktemp's NAME.XXXXXX; or NULL. */
+static const char *drafted_file(struct arena *arena, const char *path, bool is_private)
+{
+    char *name = arena_strdup(arena, path);
+    bool varies = false, says_so = false;
+    for (char *dot; (dot = strrchr(name, '.')) && dot > path_leaf(name); *dot = '\0')
+        if (text_among(dot, ".tmp .temp"))
+            says_so = true;
+        else if (looks_random(dot) || !dot[1 + strspn(dot + 1, "0123456789")])
+            varies = true;
+        else
+            break;
+    /* Longer than the number of a rotated log, and shorter than a date. */
+    const char *rest = path + strlen(name);
+    bool has_pid = strlen(rest) > 2 && strlen(rest) <= 8 && !rest[strspn(rest, ".0123456789")];
+    bool is_draft =
+        is_file(name) ? says_so || is_private || has_pid : says_so && access(name, F_OK) < 0;
+    return varies && is_draft && !strpbrk(name, "*?[\\") && access(path, F_OK) < 0 ? name : NULL;
+}
+
 /* Replaces the grant for a refused write if it would not work, or would open far more. */
 static void refit(struct arena *arena, const struct places *places, struct denial *denial,
                   enum entry_kind kind)
@@ -309,10 +416,18 @@ static void refit(struct arena *arena, const struct places *places, struct denia
             denial, FIX_ADVICE,
             "many tools share this directory: make it outside the sandbox, then try again");
     } else if (denial_is_shared(places, parent)) {
-        if (needs_parent)
+        const char *file = kind == ENTRY_PLAIN || kind == ENTRY_PRIVATE
+                               ? drafted_file(arena, path, is_private)
+                               : NULL;
+        if (file && !denial_is_shared(places, file)) {
+            grant_pattern(arena, places, and_also(arena, places, "cordon allow write", file),
+                          arena_printf(arena, "%s.*", file), denial);
+            warn_if_host_runs(arena, places, file, denial);
+        } else if (needs_parent) {
             denial_set_fix(denial, FIX_ADVICE,
                            "only a grant of its whole directory lifts this; make the change "
                            "outside the sandbox");
+        }
     } else if (needs_parent || has_company || is_a_draft(path)) {
         struct denial wider = denial_for_ungranted(arena, places, parent);
         denial_set_fix(denial, wider.fix_kind, wider.fix);
@@ -382,7 +497,7 @@ void denial_recognise(struct denial *denial)
         denial->source_kind = text_is(denial->source, BUILT_IN) ? SOURCE_BUILT_IN : SOURCE_SETTINGS;
     denial->fix_names_file = strstr(denial->fix, "cordon allow --");
     if (text_after(denial->fix, DENIAL_ALLOW_WRITE))
-        denial->fix_kind = text_ends(denial->fix, " --glob") ? FIX_GRANT_LOCKS : FIX_GRANT_WRITE;
+        denial->fix_kind = text_ends(denial->fix, AS_GLOB) ? FIX_GRANT_GLOB : FIX_GRANT_WRITE;
     else if (text_after(denial->fix, "cordon allow "))
         denial->fix_kind = FIX_COMMAND;
     else if (text_after(denial->fix, "remove \""))

@@ -28,7 +28,7 @@ enum fix_kind {
     /* The rest are such a command, and nothing else. */
     FIX_COMMAND,
     FIX_GRANT_WRITE,
-    FIX_GRANT_LOCKS, /* of a pattern for lock files */
+    FIX_GRANT_GLOB, /* the same, with --glob */
     FIX_END,
 };
 
@@ -81,6 +81,12 @@ struct denial denial_for_path(struct arena *arena, const struct places *places,
 /* The same for a write that lacks only a grant. */
 struct denial denial_for_ungranted(struct arena *arena, const struct places *places,
                                    const char *path);
+
+/* The same for the removal of a whole directory. */
+struct denial denial_for_removal(struct arena *arena, const struct places *places, const char *dir);
+
+/* Makes the fix of `denial` grant what that of `other` does too, if one command can do both. */
+bool denial_join_fix(struct arena *arena, struct denial *denial, const struct denial *other);
 
 /* Directories in which every tool keeps something, and the home directory with all above it. */
 bool denial_is_shared(const struct places *places, const char *dir);

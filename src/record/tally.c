@@ -26,7 +26,7 @@ static size_t find_directory(struct tally *tally, const struct denial *denial)
     AUTO_ARENA struct arena arena = { 0 };
     const char *parent = path_parent(&arena, denial->target);
     const char *in_home = path_below(parent, tally->home);
-    if (!denial_grants_write(denial) || path_depth(parent) < 2 ||
+    if (denial->fix_kind != FIX_GRANT_WRITE || path_depth(parent) < 2 ||
         (in_home && (!*in_home || *in_home == '.')))
         return 0;
     struct denial wider = { 0 };

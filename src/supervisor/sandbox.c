@@ -69,6 +69,7 @@ static int attempt(struct mask_link *masks, enum tier tier, unsigned *lacks,
     sift_denials(report, &plan.policy, outcome.status);
     if (outcome.status != 0)
         hints_add(report, &plan, outcome.status);
+    sift_by_line(report, &plan);
     if (request->tells_tier)
         shortfall_tell(&plan, report);
     *confinement = plan_confinement(&plan);

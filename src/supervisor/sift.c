@@ -3,12 +3,16 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "line/changes.h"
+#include "plan/mounted.h"
+#include "policy/files.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 enum {
-    SIBLINGS_MIN = 3 /* this many files in one directory are seldom the last */
+    SIBLINGS_MIN = 3, /* this many files in one directory are seldom the last */
+    NEEDS_MAX = 10,
 };
 
 /* Neither the file, if there is one, nor the directory that would take or lose it. */
@@ -51,7 +55,7 @@ static void share_fix(struct arena *arena, const struct places *places, struct d
 {
     const char *dir = path_parent(arena, first->target);
     struct VEC(struct denial *) siblings = { 0 };
-    if (denial_is_shared(places, dir) || first->fix_kind == FIX_GRANT_LOCKS)
+    if (denial_is_shared(places, dir) || first->fix_kind == FIX_GRANT_GLOB)
         return;
     struct denial wider = denial_for_ungranted(arena, places, dir);
     if (text_is(first->fix, wider.fix) || !denial_grants_write(&wider))
@@ -66,16 +70,11 @@ static void share_fix(struct arena *arena, const struct places *places, struct d
 /* GnuPG brings its database up to date under the same locks, and stops if it cannot. */
 static void join_gnupg_fixes(struct arena *arena, struct denials *denials, struct denial *database)
 {
-    const char *dir = path_parent(arena, database->target), *joined = NULL;
-    vec_each (lock, &denials->list) {
-        if (!path_below(lock->target, dir) || lock->fix_kind != FIX_GRANT_LOCKS || lock == database)
-            continue;
-        if (!joined)
-            joined = arena_printf(arena, "%s %s", database->fix,
-                                  text_after(lock->fix, DENIAL_ALLOW_WRITE));
-        lock->fix = joined;
-        denial_set_fix(database, FIX_GRANT_LOCKS, joined);
-    }
+    const char *dir = path_parent(arena, database->target);
+    vec_each (lock, &denials->list)
+        if (path_below(lock->target, dir) && lock->fix_kind == FIX_GRANT_GLOB && lock != database &&
+            denial_join_fix(arena, database, lock))
+            lock->fix = database->fix;
 }
 
 void sift_denials(struct report *report, const struct policy *policy, int status)
@@ -107,4 +106,103 @@ void sift_denials(struct report *report, const struct policy *policy, int status
             share_fix(arena, places, kept, denial);
     }
     report->denials = *kept;
+}
+
+/* What a line needs, by its own words. */
+
+struct needs VEC(struct denial);
+
+static bool is_directory(const char *path)
+{
+    struct stat st;
+    return lstat(path, &st) == 0 && S_ISDIR(st.st_mode);
+}
+
+/* The canonical path that would change, or NULL. */
+static const char *locate_change(struct arena *arena, const struct line_change *change)
+{
+    const char *path = path_resolve(arena, "/", change->path, NULL);
+    struct stat st;
+    if (change->removes) /* a grant of a link's name would be one of its target */
+        return lstat(change->path, &st) == 0 && !S_ISLNK(st.st_mode) ? path : NULL;
+    if (change->arrival && is_directory(path))
+        path = path_resolve(arena, path, change->arrival, NULL);
+    return is_directory(path) ? NULL : path;
+}
+
+static bool lacks_only_a_grant(struct arena *arena, const struct policy *policy, const char *path)
+{
+    struct write_query query = { .path = path, .existed = path_exists_now, .context = arena };
+    return policy_decide_write(policy, &query).cause == CAUSE_UNGRANTED &&
+           policy_decide_read(policy, path).verdict == VERDICT_ALLOW &&
+           !is_shut_to_user(arena, path);
+}
+
+/* It has no fix where each grant is a mount of its own, or the user could not do it either. */
+static struct denial word_removal(struct arena *arena, const struct plan *plan, const char *dir)
+{
+    struct denial denial = denial_for_removal(arena, &plan->policy.places, dir);
+    if (mounted_each_grant(plan->tier, &plan->policy) || access(path_parent(arena, dir), W_OK) < 0)
+        denial_set_fix(&denial, FIX_ADVICE, "");
+    return denial;
+}
+
+static struct needs find_needs(struct arena *arena, const struct plan *plan, const char *line)
+{
+    const struct policy *policy = &plan->policy;
+    struct line_changes changes = line_changes_of(arena, policy, line, plan->cwd);
+    struct needs needs = { 0 };
+    vec_each (change, &changes) {
+        const char *path = needs.len < NEEDS_MAX ? locate_change(arena, change) : NULL;
+        if (!path || !lacks_only_a_grant(arena, policy, path))
+            continue;
+        struct blocked blocked = { CAUSE_UNGRANTED, ACCESS_WRITE, .liftable = true,
+                                   .target = path };
+        struct denial need = is_directory(path)
+                                 ? word_removal(arena, plan, path)
+                                 : denial_for_blocked(arena, &policy->places, &blocked);
+        if (*need.fix && !vec_find(known, &needs, path_below(path, known->target)))
+            vec_push(arena, &needs, need);
+    }
+    return needs;
+}
+
+static bool overlaps(const struct denial *a, const struct denial *b)
+{
+    return path_below(a->target, b->target) || path_below(b->target, a->target);
+}
+
+void sift_by_line(struct report *report, const struct plan *plan)
+{
+    struct arena *arena = report->arena;
+    if (report->denials.list.len == 0)
+        return;
+    struct needs needs = find_needs(arena, plan, report->line ? report->line : "");
+    struct VEC(struct denial *) named = { 0 };
+    vec_each (denial, &report->denials.list) {
+        if (denial->cause == CAUSE_WRITABLE_ROOT && !*denial->fix) {
+            struct denial removal = word_removal(arena, plan, denial->target);
+            denial_set_fix(denial, removal.fix_kind, removal.fix);
+        } else if (denial->cause != CAUSE_UNGRANTED || denial->fix_kind == FIX_NOT_NEEDED ||
+                   !vec_find(need, &needs, overlaps(need, denial))) {
+            continue;
+        }
+        vec_each (need, &needs)
+            if (path_below(denial->target, need->target) && is_directory(need->target))
+                denial_set_fix(denial, need->fix_kind, need->fix);
+        if (denial_grants_write(denial))
+            vec_push(arena, &named, denial);
+    }
+    if (named.len == 0)
+        return;
+    struct denial whole = *named.items[0];
+    vec_each (denial, &named)
+        if (!denial_join_fix(arena, &whole, *denial))
+            return;
+    /* The line has stopped short of these. */
+    vec_each (need, &needs)
+        if (!vec_find(denial, &report->denials.list, overlaps(need, denial)))
+            denial_join_fix(arena, &whole, need);
+    vec_each (denial, &named)
+        denial_set_fix(*denial, whole.fix_kind, whole.fix);
 }

@@ -60,11 +60,49 @@ def test_one_fix_serves_work_on_several_files(w, line):
     check_fix(w, line, "touch ~/new", "--yes")
 
 
-def test_removing_a_granted_directory_names_the_one_above(w):
-    w.write("/srv/x/d/e/f")
-    w.sandbox(filesystem={"allowWrite": ["/srv/x/d"]})
-    check_fix(w, "rm -r /srv/x/d", "touch /srv/new", "--yes")
-    assert not w.exists("/srv/x/d")
+@pytest.mark.parametrize("line", [
+    "rm -r ~/x", "cd ~ && rm -rf x/ && mkdir x", "mv ~/x ~/y", "mv ~/x .", "rm -r ~/.x ~/x"])
+def test_one_fix_lets_a_directory_go_and_opens_nothing_beside_it(w, line):
+    w.write("~/x/d/e/f")
+    w.write("~/.x/d/f")
+    w.write("~/.cache/f")  # or the way to the tool cache makes all of ~ one mount
+    check_fix(w, line, "touch ~/x2", "--yes")
+    assert not w.exists("~/x/d")
+
+
+@pytest.mark.parametrize("line", ["find ~/x -delete", "perl -e 'rename shift, 1 or die' ~/x"])
+def test_so_does_one_for_a_directory_that_is_granted_already(w, line):
+    w.write("~/x/f")
+    w.write("~/.cache/f")
+    w.sandbox(filesystem={"allowWrite": ["~/x"]})
+    check_fix(w, line, "touch ~/x2", "--yes")
+    assert not w.exists("~/x")
+
+
+@pytest.mark.parametrize("line", ["rm -r ~/.cache", "rmdir ~/proj"])
+def test_no_grant_is_proposed_to_remove_the_project_or_a_shared_directory(w, line):
+    w.write("~/.cache/tool/f")
+    denials = w.refused(line, "--yes", by="^write ").denials
+    assert {each["fix"] for each in denials} == {"move or remove it outside the sandbox"}
+
+
+@pytest.mark.parametrize("line", [
+    "echo > ~/a && echo > ~/b", "touch ~/.tool/a && cp ~/kept ~/.tool", "mv ~/old ~/new",
+    "cp ~/kept ~/kept.20270101", "touch -r ~/kept ~/a", "gzip ~/old", "touch ~/a && cat ~/kept",
+    "cd ~ && sh -c 'echo > old.tmp && mv old.tmp old'",
+    "t=~/old.1$RANDOM; echo > $t && mv $t ~/old",
+    "t=~/new.$RANDOM.tmp; echo > $t && mv $t ~/new", f"mv $(mktemp ~/old.{'X' * 40}) ~/old"])
+def test_one_fix_names_each_file_where_their_directory_is_not_to_be_granted(w, line):
+    for name in "old", "kept", ".tool/rc":
+        w.write(f"~/{name}")
+    check_fix(w, line, "echo >> ~/kept || echo >> ~/.tool/rc", "--yes")
+
+
+@pytest.mark.parametrize("later", [".bashrc", ".claude/settings.json", ".aws/credentials"])
+def test_a_fix_takes_in_no_later_file_that_needs_more_thought(w, later):
+    w.write("~/.aws/credentials")
+    result = w.refused(f"echo > ~/a && echo >> ~/{later}")
+    assert result.denials[0]["fix"] == "cordon allow write ~/a"
 
 
 @pytest.mark.parametrize("place", [

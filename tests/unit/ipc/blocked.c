@@ -80,7 +80,7 @@ TEST(the_grant_depends_on_what_was_to_be_made)
     assert_fix(word(ungranted(HOME "/a/b", ENTRY_LINK)), FIX_GRANT_WRITE, "cordon allow write ~/a");
     assert_fix(word(ungranted(HOME "/.cache", ENTRY_DIR)), FIX_ADVICE,
                "many tools share this directory: make it outside the sandbox, then try again");
-    assert_int_equal(word(ungranted(HOME "/.gnupg/a.lock", ENTRY_PLAIN)).fix_kind, FIX_GRANT_LOCKS);
+    assert_int_equal(word(ungranted(HOME "/.gnupg/a.lock", ENTRY_PLAIN)).fix_kind, FIX_GRANT_GLOB);
 }
 
 TEST(gits_guard_is_built_in_and_tells_its_finding)
