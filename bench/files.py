@@ -191,6 +191,8 @@ def search_without_namespaces(bench: Bench) -> None:
         for name, globs in ("a token in ~/.npmrc", 0), ("denies outside", 0), ("a deny inside", 1):
             runs[name] = bench.cordon(line, "--isolation", "no-namespaces",
                                       settings=rules(globs=globs))
+        runs["a deny inside, in a script"] = bench.cordon(
+            f"sh -c '{line}'", "--isolation", "no-namespaces", settings=rules(globs=1))
         runs["empty-reader"] = bench.floor("empty-reader", line)
         bench.compare(f"{tool} without namespaces", 21,
                       {name: (argv, "empty") for name, argv in runs.items()}, most, prepare=prepare)

@@ -1,6 +1,7 @@
 #include "plan/host_reads.h"
 
 #include "base/path.h"
+#include "base/text.h"
 #include "plan/reads.h"
 #include "policy/files.h"
 #include "policy/git_paths.h"
@@ -13,6 +14,14 @@ enum {
 static bool is_freely_written(const struct plan *plan, const char *path)
 {
     return plan_root_of(plan, path) && git_paths_role(&plan->policy, path, false) != GIT_CONFIG;
+}
+
+/* A file that comes to match inside a granted tree ends the run, which only a search can afford. */
+static bool can_grant_around(const struct plan *plan, const struct path_rule *deny)
+{
+    if (path_below(deny->base, "/dev"))
+        return false;
+    return !deny->glob || (plan->only_searches && !text_is(deny->base, "/"));
 }
 
 const char *host_reads_why_no_grants(const struct plan *plan, const struct hidden_survey *survey)
@@ -31,7 +40,7 @@ const char *host_reads_why_no_grants(const struct plan *plan, const struct hidde
         if (border->role == BORDER_SHUT || !border->type)
             return "a directory cannot be searched for what is denied";
     vec_each (rule, &plan->policy.files.deny_read)
-        if (!plan->policy.files.disabled && (rule->glob || path_below(rule->base, "/dev")))
+        if (!plan->policy.files.disabled && !can_grant_around(plan, rule))
             return "a deny is a pattern, or names something in /dev";
     return reads_why_no_kernel(plan, survey);
 }
@@ -43,7 +52,7 @@ const char *host_reads_why_not_these(const struct plan *plan, const struct reada
     /* What a command makes outside the trees, it could not run: only the kernel can open for that.
      */
     vec_each (root, &plan->roots)
-        if (!readable_holds(readable, *root))
+        if (!plan->only_searches && !readable_holds(readable, *root))
             return "a writable directory holds a hidden path, or lies in one";
     return NULL;
 }

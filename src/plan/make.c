@@ -211,6 +211,7 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
         .traces = request->trace,
         .holds_reads = request->holds_reads,
         .learns = request->learns,
+        .only_searches = request->only_searches,
     };
     /* Landlock forbids every mount, and the mounts alone can do without it. */
     if (out->tier == TIER_NO_BROKER && request->policy->user_namespaces)

@@ -69,7 +69,7 @@ struct plan {
     struct late_variables masked;
     struct journal_link journal; /* zero without a broker */
 
-    bool traces, holds_reads, learns;
+    bool traces, holds_reads, learns, only_searches;
     enum read_means reads;
     const char *why_brokered;
     struct readable readable;       /* for READS_GRANTED */

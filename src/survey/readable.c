@@ -15,7 +15,6 @@ struct finder {
     struct arena *arena;
     struct read_index rules;
     const struct strings *withheld;
-    struct strings denied; /* in path order; also those that do not exist yet */
     struct VEC(struct readable_tree) candidates;
     struct VEC(struct stat) ungranted; /* the ways, and the files that are withheld */
     struct readable found;
@@ -59,11 +58,11 @@ static void add_way(struct finder *f, const char *top)
     enter_way(f, &walk, top);
     while (walk_next(&walk)) {
         const char *path = arena_strdup(f->arena, walk_path(&walk));
-        const char *denied = first_denied(&f->denied, path, false);
+        const char *denied = first_denied(&f->found.denied, path, false);
         if (!walk_type(&walk) || S_ISLNK(walk.type) || text_is(path, "/dev") ||
             (denied && text_is(denied, path) && is_hidden(f, path)))
             continue;
-        if (S_ISDIR(walk.type) && first_denied(&f->denied, path, true))
+        if (S_ISDIR(walk.type) && first_denied(&f->found.denied, path, true))
             enter_way(f, &walk, path);
         else
             vec_push(f->arena, &f->candidates, { .path = path, .is_dir = S_ISDIR(walk.type) });
@@ -75,7 +74,7 @@ static void add_way(struct finder *f, const char *top)
 /* `path` can be read. */
 static void add(struct finder *f, const char *path, bool is_dir)
 {
-    if (is_dir && first_denied(&f->denied, path, true))
+    if (is_dir && first_denied(&f->found.denied, path, true))
         add_way(f, path);
     else
         vec_push(f->arena, &f->candidates, { .path = path, .is_dir = is_dir });
@@ -118,14 +117,18 @@ struct readable readable_find(struct arena *arena, const struct hidden_survey *s
                         .rules = read_index_make(arena, &survey->policy),
                         .found.is_whole = true };
     vec_each (rule, &survey->policy.files.deny_read)
-        vec_push(arena, &f.denied, rule->base);
+        if (!rule->glob)
+            vec_push(arena, &f.found.denied, rule->base);
+    vec_each (border, &survey->borders)
+        if (border->by_pattern)
+            vec_push(arena, &f.found.denied, border->path);
     vec_each (path, withheld) {
         struct stat st;
-        vec_push(arena, &f.denied, *path);
+        vec_push(arena, &f.found.denied, *path);
         if (lstat(*path, &st) == 0)
             vec_push(arena, &f.ungranted, st);
     }
-    paths_sort(&f.denied);
+    paths_sort(&f.found.denied);
 
     if (!is_hidden(&f, "/"))
         add(&f, "/", true);

@@ -15,6 +15,7 @@ struct readable_tree {
 
 struct readable {
     struct VEC(struct readable_tree) trees; /* none is in /dev */
+    struct strings denied;                  /* in path order; also those that do not exist yet */
     struct strings ways;                    /* readable directories that lead to a hidden path */
     bool is_whole;                          /* every way could be listed */
 };
@@ -25,6 +26,6 @@ bool readable_holds(const struct readable *readable, const char *path);
 /* Whether what is now at the canonical `path` is, or lies in, one of the trees. */
 bool readable_has_now(const struct readable *readable, const char *path);
 
-/* No read deny may be a pattern. The `withheld` files are left out as if they were hidden. */
+/* A pattern hides what it matches now. The `withheld` files are left out as if they were hidden. */
 struct readable readable_find(struct arena *arena, const struct hidden_survey *survey,
                               const struct strings *withheld);

@@ -148,6 +148,7 @@ int launch_sandboxed(struct launch *launch, const char *const *argv, struct err 
         .follower = launch->follower,
         .confinement = &launch->confinement,
         .learns = launch->options->learn,
+        .only_searches = launch->only_searches,
         .conversation = conversation,
         .on_tick = watch_tick,
         .latest = watch_latest,

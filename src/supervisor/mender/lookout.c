@@ -28,7 +28,7 @@
 #include <unistd.h>
 
 #define SHELF "/dev/pts"
-#define WAS_READABLE "was readable under another name"
+#define NEWLY_DENIED "has come to be denied"
 
 enum {
     APPEARS = IN_CREATE | IN_MOVED_TO,
@@ -181,7 +181,7 @@ static void mend_at(struct lookout *l, const char *path, const char *target)
         return;
     if (l->plan->reads == READS_GRANTED)
         fail_if_granted(l, path, target,
-                        text_is(target, path) ? WAS_READABLE : "has moved to a readable place");
+                        text_is(target, path) ? NEWLY_DENIED : "has moved to a readable place");
     else if (!is_commands_own(l, path) && l->plan->reads == READS_COVERED)
         l->failed = cover(l, target, S_ISDIR(st.st_mode), stand_in ? stand_in->text : NULL) < 0;
 }
@@ -325,7 +325,7 @@ static void search_hidden(struct lookout *l, const char *top)
         if (is_state(l, path) || !is_hidden(l, path) || lstat(path, &st) < 0 ||
             was_reopened(l, &st))
             continue;
-        fail_if_granted(l, path, path, WAS_READABLE);
+        fail_if_granted(l, path, path, NEWLY_DENIED);
         if (S_ISDIR(st.st_mode) && watch(l, path, APPEARS))
             walk_enter(&walk);
     }
@@ -343,9 +343,9 @@ static void look_for_strays(struct lookout *l, const char *from)
     if (!l->has_strays)
         return;
     search_hidden(l, from);
-    vec_each (rule, &l->plan->policy.files.deny_read)
-        if (path_below(rule->base, from))
-            search_hidden(l, rule->base);
+    vec_each (path, &l->plan->readable.denied)
+        if (path_below(*path, from))
+            search_hidden(l, *path);
 }
 
 /* Each watch is set before the look, so nothing that appears is missed. */

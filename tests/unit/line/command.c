@@ -396,6 +396,21 @@ TEST(listing_forms_are_read_only_and_their_neighbours_are_not)
            "./node --version", "python3 --version a", "git cat-file --filters a:b", "nl /etc/a");
 }
 
+TEST(a_search_neither_writes_nor_waits_nor_runs_an_unknown_program)
+{
+    struct policy policy = make_policy(true);
+    const char **line = LINES("rg x", "! grep -rn x . 2>/dev/null | head -5", "cd a && rg x | wc",
+                              "git ls-files | xargs grep x", "timeout 5 rg x; echo done");
+    for (; *line; line++)
+        if (!decide(&policy, *line, false).only_searches)
+            fail_msg("%s", *line);
+    line = LINES("grep x f", "rg x > f", "rg x | tee f", "make; rg x", "rg --pre p x", "rg x &",
+                 "sleep 1; rg x", "until rg x; do true; done", "rg $(make)", "rg 'x", "");
+    for (; *line; line++)
+        if (decide(&policy, *line, false).only_searches)
+            fail_msg("%s", *line);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -423,6 +438,7 @@ int main(void)
         cmocka_unit_test(quoted_here_document_is_text_and_other_substitutions_are_named),
         cmocka_unit_test(listing_forms_are_read_only_and_their_neighbours_are_not),
         cmocka_unit_test(pattern_or_value_cannot_expand_into_unchecked_files),
+        cmocka_unit_test(a_search_neither_writes_nor_waits_nor_runs_an_unknown_program),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     arena_free(&arena);

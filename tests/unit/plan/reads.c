@@ -79,14 +79,18 @@ TEST(mounts_alone_refuse_a_hidden_file_that_has_a_name_in_the_open)
     assert_planned(READS_COVERED, 1);
 }
 
-TEST(landlock_hides_a_literal_path_and_no_pattern)
+TEST(landlock_hides_a_pattern_only_from_a_search)
 {
     assert_null(host_reads_why_no_grants(&plan, &survey));
     vec_push(&arena, &plan.policy.files.deny_read, { "/h", .glob = glob_compile(&arena, "*.pem") });
     assert_non_null(host_reads_why_no_grants(&plan, &survey));
+    plan.only_searches = true;
+    assert_null(host_reads_why_no_grants(&plan, &survey));
+    vec_push(&arena, &plan.policy.files.deny_read, { "/", .glob = glob_compile(&arena, "*/shm") });
+    assert_non_null(host_reads_why_no_grants(&plan, &survey));
 }
 
-TEST(landlock_hides_nothing_inside_a_writable_directory)
+TEST(landlock_hides_a_path_in_a_writable_directory_only_from_a_search)
 {
     struct readable readable = { .is_whole = true };
     vec_push(&arena, &readable.trees, ((struct readable_tree){ .path = "/p", .is_dir = true }));
@@ -94,6 +98,8 @@ TEST(landlock_hides_nothing_inside_a_writable_directory)
     assert_null(host_reads_why_not_these(&plan, &readable));
     vec_push(&arena, &plan.roots, "/h");
     assert_non_null(host_reads_why_not_these(&plan, &readable));
+    plan.only_searches = true;
+    assert_null(host_reads_why_not_these(&plan, &readable));
 }
 
 TEST(a_writable_directory_on_9p_is_held_open)
@@ -117,8 +123,8 @@ int main(void)
         CASE(a_file_that_git_tracks_is_left_to_the_broker),
         CASE(a_search_that_was_cut_short_is_left_to_the_broker),
         CASE(mounts_alone_refuse_a_hidden_file_that_has_a_name_in_the_open),
-        CASE(landlock_hides_a_literal_path_and_no_pattern),
-        CASE(landlock_hides_nothing_inside_a_writable_directory),
+        CASE(landlock_hides_a_pattern_only_from_a_search),
+        CASE(landlock_hides_a_path_in_a_writable_directory_only_from_a_search),
         CASE(a_writable_directory_on_9p_is_held_open),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,26 @@
+/* Whether a line only searches, and so needs no file that is made after it has started. */
+#include "base/text.h"
+#include "line/programs.h"
+
+/* A line that waits may be waiting for such a file. */
+static bool may_wait(const struct line *line)
+{
+    return line->background || line->kinds & 1U << SHELL_WHILE ||
+           vec_find(part, &line->parts, part_runs(part, "sleep"));
+}
+
+bool search_is_all(const struct line *line)
+{
+    struct targets streams = targets_of_streams(line);
+    if (line->tree->error || line->tree->doubts || may_wait(line) ||
+        vec_find(stream, &streams, stream->writes))
+        return false;
+    bool searches = false;
+    vec_each (part, &line->parts) {
+        struct usage usage = program_usage(line, part->inner, part->dirs);
+        if (usage.effect != EFFECT_READS)
+            return false;
+        searches |= usage.descends || (part->fed && text_is(argv_name(part->inner), "grep"));
+    }
+    return searches;
+}

@@ -1,0 +1,54 @@
+"""Without namespaces, a line that only searches gets Landlock's grants around any deny."""
+import os
+
+import pytest
+from world import wait_until
+
+pytestmark = pytest.mark.any_tier
+TIER = "--isolation", "no-namespaces"
+HIDDEN = ".env", "a/b/.env", "a/k.pem", "private/x", "a/old-keys/x", "elsewhere/.env"
+
+
+@pytest.fixture
+def w(w):
+    if w.tier == "no-broker":
+        pytest.skip("this host has no such tier")
+    for name in *HIDDEN, "top", "a/b/open", "c/open":
+        w.write(name, "marker\n")
+    w.settings(user={"permissions": {"deny": [
+        "Read(.env)", "Read(**/*.pem)", "Read(./private)", "Read(**/*-keys)"]}})
+    return w
+
+
+def disguised(w, script):
+    """Options under which the line `grep -r x` runs the script."""
+    w.write("~/bin/grep", f"#!/bin/sh\n{script}", 0o755)
+    return {"env": {"PATH": f"{w.home}/bin:/usr/bin:/bin"}}
+
+
+@pytest.mark.parametrize("line", ["grep -rl marker . | sort", "cd a && grep -rl marker .. | sort",
+                                  "find . -type f | xargs grep -l marker | sort"])
+def test_a_search_finds_all_that_is_not_denied(w, line):
+    assert [name.lstrip("./") for name in w.ok(line, *TIER).split()] == [
+        "a/b/open", "c/open", "top"]
+
+
+def test_a_line_that_only_looks_like_a_search_gets_no_hidden_file_under_a_grant(w):
+    tries = ("mv .env c/1; ln .env c/2; mv a c/3; mv private c/4; mv a/old-keys c/5; "
+             "ln -s ../.env c/6; ls private a/old-keys; cat c/* c/*/x c/3/k.pem; touch c/made")
+    assert w.run("grep -r x", *TIER, **disguised(w, tries)).stdout == "marker\n"
+    assert all(map(w.exists, HIDDEN)) and w.exists("c/made")
+
+
+def test_what_a_search_writes_beside_a_denied_file_can_be_read(w):
+    assert w.ok("grep -rl marker c > found; cat found", *TIER) == "c/open\n"
+
+
+@pytest.mark.parametrize("change", ["echo marker > c/.env", "mv c/open c/new.pem",
+                                    "mv top a/old-keys"])
+def test_a_search_is_ended_when_a_granted_file_comes_to_be_denied(w, change):
+    os.mkfifo(w.path("~/pause"))
+    command = w.start("grep -r x", *TIER, **disguised(w, "touch c/started; cat ~/pause"))
+    wait_until(w.path("c/started").exists)
+    w.host(change)
+    assert command.wait(30) == 137 and "the command was ended" in command.stderr.read()
