@@ -118,6 +118,7 @@ class Bench:
 
 def start(bench: Bench) -> None:
     argvs = {"bubblewrap": BWRAP, "cordon": bench.cordon("true"),
+             "no settings": [bench.cordon("")[0], "--quiet", "-c", "true"],
              **{tier: bench.cordon("true", "--isolation", tier)
                 for tier in ("no-namespaces", "no-broker")},
              "bare": ["bash", "-c", "true"], "empty program": ["true"],
