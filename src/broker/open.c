@@ -146,6 +146,10 @@ static int open_then_empty(const struct call *call, struct place *place, int fla
 
 static int open_to_write(const struct call *call, struct place *place, int flags)
 {
+    /* No rule hides a file of settings that has gained its secret during the run. */
+    bool reads = (flags & O_ACCMODE) != O_WRONLY;
+    if (reads && call_has(call, TRAIT_READS) && stand_ins_find(call, place))
+        return -EROFS;
     bool empties = flags & O_TRUNC && S_ISREG(place->st.st_mode) && place->st.st_size > 0;
     if (empties && (flags & O_ACCMODE || access(fd_name(place->object).text, W_OK) == 0))
         return open_then_empty(call, place, flags);

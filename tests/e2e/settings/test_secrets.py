@@ -231,7 +231,8 @@ def test_without_namespaces_a_first_secret_in_a_writable_path_is_hidden(w):
     w.write("~/.gradle/gradle.properties", "a=b\n")
     w.sandbox(filesystem={"allowWrite": ["~/.gradle"]})
     assert after_host_has(w, "echo token=marker >> ~/.gradle/gradle.properties",
-                          "cat ~/.gradle/g*", "--isolation", "no-namespaces") == "a=b\ntoken=\n"
+                          "cat ~/.gradle/g*; cat <> ~/.gradle/gradle.properties",
+                          "--isolation", "no-namespaces") == "a=b\ntoken=\n"
 
 
 def test_a_mask_lasts_while_the_host_replaces_the_file(w):
