@@ -178,15 +178,16 @@ static int open_tunnel(struct request *request)
 }
 
 /* A server that was not reached has given no status, and many clients take any for a success. A
- * reset is the nearest thing to a failed connect, except for wget, which would retry for minutes.
- */
-static void fail_unreached(struct request *request)
+ * reset is the nearest thing to a failed connect. Those that leave TLS to a proxy expect its
+ * status, and wget would retry for minutes. */
+static void fail_unreached(struct request *request, bool tunnelled)
 {
     const struct err *err = &request->failure.err;
     const char *agent = http_get(&request->head, "User-Agent");
     if (err->code != EPROTO) /* a failed handshake has been told, with its fix */
         tell_notice(request->conn->proxy, "%s", err->text);
-    if (text_is(request->head.method, "CONNECT") || (agent && text_after(agent, "Wget")))
+    if (text_is(request->head.method, "CONNECT") || (request->secure && !tunnelled) ||
+        (agent && text_after(agent, "Wget")))
         request_send_rejection(request);
     else
         request->conn->client.broken = true;
@@ -207,7 +208,7 @@ static enum next serve_request(struct conn *conn, bool tunnelled)
     if (result >= 0)
         return (enum next)result;
     if (request.failure.blame == BLAME_NETWORK && !request.status)
-        fail_unreached(&request);
+        fail_unreached(&request, tunnelled);
     else
         request_send_rejection(&request);
     return NEXT_CLOSE;

@@ -58,9 +58,7 @@ def test_a_request_for_an_https_url_goes_on_over_verified_tls(w, net):
     request = SECOND.replace("http:", "https:")
     assert statuses(w, [request])[0] == ["200"]
     del w.env["SSL_CERT_FILE"]
-    result = w.refused("curl -s --request-target https://a.example.test/ http://a.example.test",
-                       by="cordon: .*certificate")
-    assert result.stdout == "" and len(server.requests) == 1
+    assert statuses(w, [request])[0] == ["502"] and len(server.requests) == 1
 
 
 @pytest.mark.parametrize("client", [
