@@ -132,13 +132,19 @@ static int cover(struct lookout *l, const char *path, bool is_dir, const char *t
     return unless_changed(mount_attach(fd_move(&tree), path, l->err));
 }
 
-/* Where the broker serves reads, it holds on to one that is not: see broker/hostview/moved.h. */
 static bool is_commands_own(const struct lookout *l, const char *path)
 {
     struct message answer;
     struct message_space space;
     return message_send(l->init, &(struct message){ MSG_IS_OWN, .text = path }) == 0 &&
            message_expect(l->init, MSG_IS_OWN, &answer, &space) > 0 && answer.is_own;
+}
+
+/* The broker holds each file that it is asked about and did not make: see broker/hostview/moved.h.
+ */
+static void tell_broker(const struct lookout *l, const char *path)
+{
+    is_commands_own(l, path);
 }
 
 static bool has_command_ended(const struct lookout *l)
@@ -182,7 +188,9 @@ static void mend_at(struct lookout *l, const char *path, const char *target)
     if (l->plan->reads == READS_GRANTED)
         fail_if_granted(l, path, target,
                         text_is(target, path) ? NEWLY_DENIED : "has moved to a readable place");
-    else if (!is_commands_own(l, path) && l->plan->reads == READS_COVERED)
+    else if (l->plan->reads == READS_BROKERED)
+        tell_broker(l, path);
+    else if (!is_commands_own(l, path))
         l->failed = cover(l, target, S_ISDIR(st.st_mode), stand_in ? stand_in->text : NULL) < 0;
 }
 
@@ -227,7 +235,7 @@ static void mend_mixed(struct lookout *l, const char *path)
     if (l->plan->reads == READS_COVERED)
         l->failed = cover(l, target, false, blank.data) < 0;
     else if (l->plan->reads == READS_BROKERED)
-        is_commands_own(l, path);
+        tell_broker(l, path);
     else if (!plan_root_of(l->plan, path) || !(is_commands_own(l, path) || has_command_ended(l)))
         fail_if_granted(l, path, target, "has gained a secret");
 }
