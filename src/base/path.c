@@ -20,6 +20,18 @@ static void push(struct buf *path, const char *name, size_t len)
     buf_add(path, name, len);
 }
 
+char *path_current(struct arena *arena, struct err *err)
+{
+    AUTO_MEM char *cwd = getcwd(NULL, 0);
+    if (cwd)
+        return arena_strdup(arena, cwd);
+    if (errno == ENOENT)
+        err_format(err, ENOENT, "the current directory has been removed; cd to one that exists");
+    else
+        err_format_errno(err, "find the current directory");
+    return NULL;
+}
+
 void path_push(struct buf *path, const char *name)
 {
     push(path, name, strlen(name));

@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "base/buf.h"
+#include "base/err.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -15,6 +16,8 @@
 
 /* The normal form of `path`, taken from the normal path `dir` unless it is absolute. */
 char *path_join(struct arena *arena, const char *dir, const char *path);
+/* The current directory, or NULL. */
+char *path_current(struct arena *arena, struct err *err);
 /* Appends one component to a normal path. */
 void path_push(struct buf *path, const char *name);
 

@@ -193,12 +193,9 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
               struct err *err)
 {
     WATCH_FOR_STALLS;
-    AUTO_MEM char *cwd = getcwd(NULL, 0);
-    if (!cwd && errno == ENOENT)
-        return err_set(err, ENOENT,
-                       "the current directory has been removed; cd to one that exists");
+    const char *cwd = path_current(arena, err);
     if (!cwd)
-        return err_sys(err, "find the current directory");
+        return err_result(err);
     *out = (struct plan){
         .arena = arena,
         .policy = *request->policy,
@@ -206,7 +203,7 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
         .landlock_abi = landlock_abi(),
         .program = request->program,
         .argv = request->argv,
-        .cwd = arena_strdup(arena, cwd),
+        .cwd = cwd,
         .vault = -1,
         .traces = request->trace,
         .holds_reads = request->holds_reads,

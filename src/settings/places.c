@@ -17,18 +17,19 @@
 
 static int find_project(struct settings *s, const char *given, struct err *err)
 {
-    char path[PATH_MAX];
+    char real[PATH_MAX];
     struct stat st;
-    if (!(given ? realpath(given, path) : getcwd(path, sizeof path)) || stat(path, &st) < 0)
-        return given ? err_sys(err, "--project %s", given)
-               : errno == ENOENT
-                   ? err_set(err, ENOENT,
-                             "the current directory has been removed; cd to one that exists")
-                   : err_sys(err, "find the current directory");
+    if (given && !realpath(given, real))
+        return err_sys(err, "--project %s", given);
+    const char *path = given ? arena_strdup(s->arena, real) : path_current(s->arena, err);
+    if (!path)
+        return err_result(err);
+    if (stat(path, &st) < 0)
+        return err_sys(err, "look at the project, %s", path);
     if (!S_ISDIR(st.st_mode))
         return err_set(err, ENOTDIR, "--project %s: not a directory", path);
     s->memo = arena_new(s->arena, struct path_memo);
-    s->memo->canonical = s->policy.places.project = arena_strdup(s->arena, path);
+    s->memo->canonical = s->policy.places.project = path;
     return 0;
 }
 
