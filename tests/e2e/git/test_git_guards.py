@@ -189,7 +189,8 @@ def test_hooks_that_a_hidden_configuration_names_are_protected(repo):
 
 
 def test_the_project_cannot_become_a_bare_repository(w):
-    w.refused("git init -q --bare .", by="write .*/HEAD")
+    w.refused("git init -q --bare .", by="write .*/(HEAD|config)")  # its version decides which
+    w.refused("echo ref: refs/heads/main > HEAD", by="write .*/HEAD")
     w.run("git init -q --bare b; mv b/* .; cp -r b/. .; ln -s b/HEAD b/objects b/refs .")
     assert not any(map(w.exists, ("HEAD", "config")))
     assert w.execute(["git", "rev-parse", "--git-dir"]).returncode != 0
