@@ -70,35 +70,66 @@ static void add_checkouts(struct buf *out, const struct plan *plan)
     buf_puts(out, ")" AND_BELOW);
 }
 
-/* Not a link or a script, which an outer sandbox's front would be. */
-static bool is_program(const char *path)
+/* A cover names a path in a comment, which a newline would end. */
+static bool is_usable(const struct plan *plan, const char *path)
 {
-    char magic[SELFMAG];
-    AUTO_FD int file = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    return read(file, magic, sizeof magic) == sizeof magic && !memcmp(magic, ELFMAG, sizeof magic);
+    return !strchr(path, '\n') && policy_decide_read(&plan->policy, path).verdict == VERDICT_ALLOW;
 }
 
-/* The program itself then shows at real/git. Other gits are not moved, since they may find their
- * libraries by where they lie. */
-static void cover_systems_git(struct plan *plan, const char *dir, const char *patterns)
+/* 0 for a link or a script, which an outer sandbox's front would be, and for what is hidden. */
+static off_t program_size(const struct plan *plan, const char *path)
 {
-    const char *real = path_join(plan->arena, dir, "real/git");
-    if (!is_program(SYSTEMS_GIT) || access(real, F_OK) < 0 ||
-        policy_decide_read(&plan->policy, SYSTEMS_GIT).verdict != VERDICT_ALLOW ||
-        policy_decide_read(&plan->policy, real).verdict != VERDICT_ALLOW)
-        return;
-    AUTO_BUF struct buf script = { 0 };
-    buf_puts(&script, "#!/bin/bash -p\nCORDON_DENIED=");
-    text_shell_quote(&script, patterns);
-    buf_puts(&script, "\n. ");
-    text_shell_quote(&script, path_join(plan->arena, dir, "git"));
-    vec_push(plan->arena, &plan->mounts,
-             { .kind = MOUNT_OTHER, .path = real, .within = -1, .text = SYSTEMS_GIT });
+    char magic[SELFMAG];
+    struct stat st;
+    if (!is_usable(plan, path))
+        return 0;
+    AUTO_FD int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    bool is_program = fstat(file, &st) == 0 && read(file, magic, sizeof magic) == sizeof magic &&
+                      !memcmp(magic, ELFMAG, sizeof magic);
+    return is_program ? st.st_size : 0;
+}
+
+/* The front finds `real` in the second line. `rest` reads the front in. */
+static void cover(struct plan *plan, const char *git, const char *real, const char *rest)
+{
     vec_push(plan->arena, &plan->mounts,
              { .kind = MOUNT_STAND_IN,
-               .path = SYSTEMS_GIT,
+               .path = git,
                .within = -1,
-               .text = arena_strdup(plan->arena, script.data) });
+               .text = arena_printf(plan->arena, "#!/bin/bash -p\n#real %s\n%s", real, rest) });
+}
+
+/* The program itself then shows at `real`. */
+static void cover_systems_git(struct plan *plan, const char *real, const char *rest)
+{
+    if (!program_size(plan, SYSTEMS_GIT) || !is_usable(plan, real) || access(real, F_OK) < 0)
+        return;
+    vec_push(plan->arena, &plan->mounts,
+             { .kind = MOUNT_OTHER, .path = real, .within = -1, .text = SYSTEMS_GIT });
+    cover(plan, SYSTEMS_GIT, real, rest);
+}
+
+static const char *first_git(struct plan *plan, const char *search)
+{
+    char *dirs = arena_strdup(plan->arena, search);
+    for (const char *dir; (dir = strsep(&dirs, ":"));) {
+        const char *git = arena_printf(plan->arena, "%s/git", dir);
+        if (dir[0] == '/' && access(git, X_OK) == 0)
+            return path_resolve(plan->arena, "/", git, NULL);
+    }
+    return SYSTEMS_GIT;
+}
+
+/* It may find its libraries by where it lies, so it is not moved: the copy that git installs among
+ * its helpers runs instead. One that the command can write has to stay removable. */
+static void cover_users_git(struct plan *plan, const char *git, const char *rest)
+{
+    if (text_is(git, SYSTEMS_GIT) || plan_root_of(plan, git))
+        return;
+    const char *copy = path_join(plan->arena, git, "../../libexec/git-core/git");
+    off_t size = program_size(plan, git);
+    if (size && size == program_size(plan, copy))
+        cover(plan, git, copy, rest);
 }
 
 void git_front_add(struct plan *plan)
@@ -117,7 +148,12 @@ void git_front_add(struct plan *plan)
     add_checkouts(&denied, plan);
     buf_putc(&denied, ')');
 
-    cover_systems_git(plan, dir, denied.data);
+    AUTO_BUF struct buf rest = { 0 };
+    buf_puts(&rest, "export CORDON_DENIED=");
+    text_shell_quote(&rest, denied.data);
+    buf_puts(&rest, "\n. ");
+    text_shell_quote(&rest, path_join(plan->arena, dir, "git"));
+    cover_systems_git(plan, path_join(plan->arena, dir, "real/git"), rest.data);
 
     /* Git's stand-by for core.fsmonitor, which unlike that key shows in no listing. */
     AUTO_BUF struct buf monitor = { 0 };
@@ -128,11 +164,13 @@ void git_front_add(struct plan *plan)
     vec_push(plan->arena, &env, arena_printf(plan->arena, "CORDON_DENIED=%s", denied.data));
     vec_each (variable, &plan->env) {
         const char *search = *variable ? text_after(*variable, "PATH=") : NULL;
-        if (search)
+        if (search) {
+            cover_users_git(plan, first_git(plan, search), rest.data);
             vec_push(plan->arena, &env, arena_printf(plan->arena, "PATH=%s:%s", dir, search));
-        else if (!*variable || (!text_after(*variable, "CORDON_DENIED=") &&
-                                !text_after(*variable, "GIT_TEST_FSMONITOR=")))
+        } else if (!*variable || (!text_after(*variable, "CORDON_DENIED=") &&
+                                  !text_after(*variable, "GIT_TEST_FSMONITOR="))) {
             vec_push(plan->arena, &env, *variable);
+        }
     }
     plan->env = env;
 }

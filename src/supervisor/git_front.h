@@ -1,5 +1,5 @@
 /* git_front: without a broker, puts git/front/git first on the command's PATH and in the place of
- * the system's git, and tells it which names the sweep would take away. */
+ * the system's git and the user's, and tells it which names the sweep would take away. */
 #pragma once
 
 #include "plan/plan.h"

@@ -84,6 +84,24 @@ def test_another_git_that_is_named_by_its_path_is_whole(repo, line):
     assert repo.read("a") == "2\n"
 
 
+@pytest.mark.parametrize("line", [
+    "git diff main {} | ~/own/bin/git apply", "env -i HOME=$HOME ~/own/bin/git checkout {}",
+    "git -c alias.co='!~/own/bin/git checkout' co {}", "git checkout {}",
+    "~/own/bin/git -c core.fsmonitor=true checkout {}"])
+def test_the_git_that_the_user_installed_is_whole_by_its_path_too(repo, line):
+    repo.host("install -D /usr/bin/git ~/own/bin/git; "
+              "install -D /usr/bin/git ~/own/libexec/git-core/git")
+    repo.env["PATH"] = f"{repo.home}/own/bin:{repo.env['PATH']}"
+    check_taken_back(repo, line.format("up"))
+    repo.ok(line.format("plain"))
+    assert repo.read("a") == "2\n"
+
+
+def test_what_a_git_with_no_environment_starts_is_whole(repo):
+    repo.host("git switch -qc x; touch .envrc; git add .; git commit -qm x; git switch -q main")
+    check_taken_back(repo, "env -i HOME=$HOME /usr/bin/git -c alias.co='!git checkout' co x")
+
+
 @pytest.mark.parametrize("hook, line", [
     ("pre-commit", "git commit --allow-empty -m m"), ("post-checkout", "git switch -c new"),
     ("own", "git rebase -x .git/hooks/own @^"), ("git-own", "PATH=$PATH:$PWD/.git/hooks git own")])
