@@ -67,6 +67,36 @@ def test_a_patch_is_applied_whole_or_not_at_all_however_it_comes(repo, line):
     assert repo.read("a") == "2\n"
 
 
+@pytest.mark.parametrize("line", [
+    "git reset --har {}", "git restore -s{} .", "git restore --sou {} .", "git checkout {0}...{0}",
+    "git cherry-pick {}^!", "git rev-list --reverse main..{} | git cherry-pick --stdin",
+    "echo . | git checkout {} --pathspec-from-file=-", "git restore -s {} web .vscode a",
+    "git -C api restore -s {} --pathspec-from-file list"])
+def test_an_operation_is_whole_however_it_is_spelt(repo, line):
+    repo.host("git branch web; echo .. > api/list")
+    check_taken_back(repo, line.format("up"))
+    repo.ok(line.format("plain"))
+    assert repo.read("a") == "2\n"
+
+
+RENAMED = """git switch -qc x; echo 3 | tee a web/f; git commit -qam x; git switch -q main
+             echo 3 | tee a web/f; git stash -q; git mv web/f .vscode; git commit -qm moved"""
+
+
+@pytest.mark.parametrize("before, line", [
+    ("git tag up main", "git switch up"), ("git fetch -q . plain up", "git merge -m m FETCH_HEAD"),
+    (RENAMED, "git merge -m m x"), (RENAMED, "git cherry-pick x"), (RENAMED, "git stash pop")],
+    ids=["tag", "octopus", "renamed-merge", "renamed-pick", "renamed-stash"])
+def test_a_protected_file_that_git_comes_to_by_the_way_leaves_it_whole(repo, before, line):
+    repo.host(before)
+    check_taken_back(repo, line)
+
+
+def test_a_reset_is_whole_where_only_the_index_has_changed_a_protected_file(repo):
+    repo.host("echo 3 | tee a .vscode/*; git add .; echo 1 > .vscode/settings.json")
+    (check_refused_at_once if "whole-git" in repo.lost else type(repo).ok)(repo, "git reset --hard")
+
+
 @pytest.mark.parametrize("git", ["/usr/bin/git", "env -i HOME=$HOME /bin/git", "PATH=/usr/bin git"])
 def test_git_is_whole_however_it_is_found(repo, git):
     repo.host("git switch -qc x; touch .envrc; git add .; git commit -qm x; git switch -q main")
