@@ -9,6 +9,7 @@
 #include "broker/ask/parking.h"
 #include "broker/git/git_checks.h"
 #include "broker/git/git_guard.h"
+#include "broker/git/git_operations.h"
 #include "broker/handlers.h"
 #include "broker/judge.h"
 #include "broker/naming.h"
@@ -50,10 +51,12 @@ static bool is_worth_a_draft(const struct call *call, const struct place *place,
     return !place->exists && flags & (O_EXCL | O_CLOEXEC);
 }
 
-static int put(const struct call *call, const struct place *place, struct bytes bytes, mode_t mode)
+static int put(const struct call *call, pid_t writer, const struct place *place, struct bytes bytes,
+               mode_t mode)
 {
     struct file_change change = { .kind = REPLACE_FILE, .at = place, .mode = mode, .bytes = bytes };
-    return perform_unattended(call, &change);
+    return git_operations_admit_draft(call, writer, &change) ? perform_unattended(call, &change)
+                                                             : -EROFS;
 }
 
 struct watch {
@@ -149,8 +152,8 @@ int git_drafts_open(const struct call *call, const struct place *place, int flag
     mode = DEFFILEMODE & (place->exists ? place->st.st_mode : mode & ~call->broker->umask);
     /* Git reads this one back at once, and it has only one safe content. */
     if (git_guard_role(call, path) == GIT_COMMONDIR)
-        result = put(call, place, (struct bytes){ GIT_COMMONDIR_TEXT, strlen(GIT_COMMONDIR_TEXT) },
-                     mode);
+        result = put(call, call_process(call), place,
+                     (struct bytes){ GIT_COMMONDIR_TEXT, strlen(GIT_COMMONDIR_TEXT) }, mode);
     return result < 0 ? result : begin(call, place, flags, mode);
 }
 
@@ -179,7 +182,8 @@ static void install(const struct call *call, struct draft *draft)
     draft->is_judged = true;
     draft->judged_hash = hash;
     if (result == 0)
-        result = put(call, &place, (struct bytes){ buf_str(&text), text.len }, st.st_mode);
+        result = put(call, draft->writer, &place, (struct bytes){ buf_str(&text), text.len },
+                     st.st_mode);
     draft->replaces |= result == 0;
     if (result < 0 && result != -EROFS)
         call_notice(call, (struct notice){ NOTICE_NOT_WRITTEN, .number = (uint32_t)-result,

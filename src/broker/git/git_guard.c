@@ -200,6 +200,10 @@ static struct git_answer on_file_mode(const struct call *call, const struct plac
 {
     const char *path = place->path.data;
     mode_t had = place->st.st_mode & ALLPERMS;
+    /* For `chmod -R`. The command could as well remove such a sample and write it again. */
+    if (repositories_role(call, path, false) == GIT_SAMPLE && place->st.st_nlink == 1 &&
+        !git_paths_is_own(call_policy(call), path))
+        return passes;
     if (git_guard_role(call, path) == GIT_UNRELATED)
         return silent;
     /* `git init` flips this bit to learn whether the filesystem keeps modes. */

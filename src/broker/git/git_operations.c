@@ -7,6 +7,7 @@
 #include "base/walk.h"
 #include "broker/ask/parking.h"
 #include "broker/git/originals.h"
+#include "broker/git/repositories.h"
 #include "broker/git/rewrites.h"
 #include "broker/judge.h"
 #include "broker/processes.h"
@@ -30,6 +31,8 @@
 #define LOCKLESS "apply am checkout-index"
 /* These remove a submodule, and write no file anew. */
 #define REMOVERS "rm submodule--helper"
+/* Between their steps these trust the times of what they wrote, which a draft does not keep. */
+#define SEQUENCERS "rebase cherry-pick revert am"
 /* The oldest form of it, which git-lfs knows as its own and brings up to date. */
 #define LFS_HOOK "#!/bin/sh\ngit lfs pre-push \"$@\"\n"
 
@@ -49,6 +52,7 @@ struct operation {
         DOOMED, /* a file was refused; git may go on until it lets go of the index */
         TAKEN_BACK,
     } stage;
+    bool has_seen_error;
     unsigned index_locks;
     struct originals originals;
     struct rewrites rewrites;
@@ -279,17 +283,31 @@ static struct ruling review_refusal(const struct call *call, struct operation *o
     if (commits_later && rewrites_accept(call, &operation->rewrites, change, &ruling))
         return ruling;
     doom(call, operation, ruling.refusal.blocked);
+    operation->has_seen_error = true;
     return commits_later ? unreported : take_back(call, operation);
+}
+
+/* What git may write anew in a bare repository that the project tracks. A `config` comes as a
+ * draft, which is never executable, and whose refusal takes effect when the index is let go. */
+static bool can_return(const struct call *call, const struct operation *operation,
+                       const struct place *file)
+{
+    enum git_role role = repositories_role(call, file->path.data, false);
+    return role == GIT_SAMPLE ||
+           (role == GIT_CONFIG && !(file->st.st_mode & S_IXUSR) && operation->index_locks > 0 &&
+            !text_among(verb_of(call, call_process(call)), SEQUENCERS));
 }
 
 /* A protected file of a worktree or a submodule may be removed, so that all of it can be. But git
  * also removes a file in order to write it anew, and could then neither do so nor have it back. */
-static struct refusal judge_return(const struct call *call, const struct file_change *change)
+static struct refusal judge_return(const struct call *call, const struct operation *operation,
+                                   const struct file_change *change)
 {
     if (change->kind != REMOVE_NAME || change->flags & AT_REMOVEDIR)
         return ALLOWED;
-    struct refusal refusal =
-        judge_write(call, (struct write_query){ .path = change->at->path.data });
+    struct write_query query = { .path = change->at->path.data,
+                                 .git_vetted = can_return(call, operation, change->at) };
+    struct refusal refusal = judge_write(call, query);
     return refusal.error && blocked_is_built_in(&refusal.blocked) &&
                    spoils_checkout(call, &refusal.blocked) &&
                    !text_among(verb_of(call, call_process(call)), REMOVERS)
@@ -303,14 +321,13 @@ static struct ruling review_git(const struct call *call, struct operation *opera
     if (operation->stage == TAKEN_BACK)
         return (struct ruling){ .refusal = { .error = -EROFS } };
     if (!ruling.refusal.error)
-        ruling.refusal = judge_return(call, change);
+        ruling.refusal = judge_return(call, operation, change);
     if (ruling.refusal.error)
         return review_refusal(call, operation, change, ruling);
     if (releases_index(change)) {
-        bool has_seen_error = operation->stage == DOOMED;
         check_rewrites(call, operation);
         /* With no index to commit, as in `git restore`, it would not mind this call's failure. */
-        if (operation->stage == DOOMED && !has_seen_error && change->kind == REMOVE_NAME)
+        if (operation->stage == DOOMED && !operation->has_seen_error && change->kind == REMOVE_NAME)
             kill(call->tid, SIGTERM);
         if (operation->stage == DOOMED)
             return take_back(call, operation);
@@ -473,6 +490,25 @@ struct ruling git_operations_review(const struct call *call, const struct file_c
     if (is_lfs_installing(call, change, &ruling.refusal.blocked))
         return install_lfs(call, change, ruling);
     return all->installer ? review_installer(call, all, change, ruling) : ruling;
+}
+
+bool git_operations_admit_draft(const struct call *call, pid_t writer,
+                                const struct file_change *change)
+{
+    pid_t root = find_root(call, writer, false).process;
+    struct operation *operation = state(call->broker)->first;
+    while (operation && operation->root != root)
+        operation = operation->next;
+    if (!operation || operation->index_locks == 0 ||
+        git_paths_role(call_policy(call), change->at->path.data, false) != GIT_UNRELATED)
+        return true;
+    struct blocked blocked = decide(call, change).refusal.blocked;
+    if (operation->stage == UNDER_WAY && blocked.target)
+        doom(call, operation, blocked);
+    if (operation->stage != UNDER_WAY)
+        return false;
+    originals_keep(call, &operation->originals, change);
+    return true;
 }
 
 bool git_operations_have_removed(const struct call *call, const struct place *place)

@@ -18,6 +18,11 @@
 struct ruling git_operations_review(const struct call *call, const struct file_change *change,
                                     struct ruling ruling, perform_fn *perform);
 
+/* Whether a draft that `writer` has closed may be put in place. If it is a git's, and a file of the
+ * checkout, it is a part of that operation, which its refusal dooms. */
+bool git_operations_admit_draft(const struct call *call, pid_t writer,
+                                const struct file_change *change);
+
 /* Whether the caller was told that it had removed what is still at `place`. */
 bool git_operations_have_removed(const struct call *call, const struct place *place);
 

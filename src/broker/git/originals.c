@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "broker/git/git_guard.h"
 #include "journal/journal.h"
 #include "policy/git_paths.h"
 
@@ -158,7 +159,9 @@ void originals_keep(const struct call *call, struct originals *originals,
     struct original *original = keep(call, originals, change->at);
     if (!original)
         return;
-    original->is_vetted |= change->kind == REPLACE_FILE;
+    original->is_vetted |=
+        change->kind == REPLACE_FILE ||
+        (change->kind == REMOVE_NAME && git_guard_role(call, original->path) == GIT_CONFIG);
     if (overwrites(change) && S_ISREG(original->st.st_mode) && !original->is_copy)
         originals->has_gaps |= !turn_into_copy(original);
 }

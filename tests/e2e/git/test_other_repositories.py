@@ -92,3 +92,32 @@ def test_hooks_from_an_earlier_command_keep_a_bare_repository_from_being_a_remot
     w.ok("git init -q --bare clean; git init -q --bare spoilt; touch spoilt/hooks/update")
     w.refused("git remote add clean clean; git remote add spoilt spoilt", by="the hook update")
     assert w.host("git remote") == "clean\n"
+
+
+@pytest.mark.needs("git-config")
+def test_a_bare_repository_that_the_project_tracks_follows_the_branch(w):
+    w.git_init()
+    w.host("""set -e; git branch without; git init -q --bare r.git; touch r.git/{refs,objects}/keep
+        git add r.git; git commit -qm add
+        for key in user.name core.pager; do
+            git checkout -qb $key main; git -C r.git config $key x; git commit -qam $key
+        done
+        git checkout -q main""")
+    for line in ("git checkout without", "git checkout main", "git checkout user.name",
+                 "git checkout without && git checkout main"):
+        assert w.run(line).denials == []
+        assert w.host("git branch --show-current; git status -s") == line.split()[-1] + "\n"
+    for line in ("git checkout core.pager", "git restore -s core.pager r.git",
+                 "git diff main core.pager | git apply", "git merge core.pager",
+                 "git cherry-pick core.pager"):
+        assert w.run(line).returncode != 0, line
+        assert w.host("git log -1 --format=%s; git status -s") == "add\n", line
+
+
+@pytest.mark.needs("git-config")
+def test_a_tree_with_repositories_can_be_locked_and_unlocked(w):
+    w.git_init()
+    w.host("git init -q --bare t/r.git; git init -q t/c; git init -q --bare h.git;"
+           "touch h.git/hooks/update")
+    w.ok("chmod -R a-w t && chmod -R u+w t && rm -r t")
+    w.refused("chmod +x h.git/hooks/update")
