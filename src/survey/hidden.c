@@ -98,6 +98,16 @@ static void add_denies(struct surveyor *s, const struct path_rules *more)
         vec_push(s->arena, denies, *rule);
 }
 
+/* Adds the rules' copies for other mounts, and returns those. */
+static struct path_rules add_aliases(struct surveyor *s, const struct path_rules *rules)
+{
+    struct path_rules aliases = { 0 };
+    if (rules->len > 0)
+        aliases = aliases_of_rules(s->arena, &s->survey->mounts, rules);
+    add_denies(s, &aliases);
+    return aliases;
+}
+
 /* Each lookup reads the index, and one tracked file settles how all reads are served. */
 static void find_tracked(struct hidden_survey *survey)
 {
@@ -123,8 +133,7 @@ int hidden_survey(struct arena *arena, const struct policy *policy, const char *
     }
     if (mount_table_read(&out->mounts, err) < 0)
         return err_result(err);
-    struct path_rules aliases = aliases_of_rules(arena, &out->mounts, &files->deny_read);
-    add_denies(&s, &aliases);
+    add_aliases(&s, &files->deny_read);
 
     struct path_memo *memo = arena_new(arena, struct path_memo);
     path_memo_list(memo, policy->places.home);
@@ -138,14 +147,18 @@ int hidden_survey(struct arena *arena, const struct policy *policy, const char *
                                       .reports_shut = true };
     out->too_many_denied =
         !expand_rules(&files->deny_read, &s.expansion) || s.matches > limits.matches;
+    const struct path_rules reached_elsewhere = add_aliases(&s, &s.reached);
+    expand_rules(&reached_elsewhere, &s.expansion);
     s.expansion = (struct expansion){
         .found = on_allowed, .context = &s, .budget = limits.entries, .memo = memo
     };
     out->too_many_allowed = !expand_rules(&files->allow_read, &s.expansion);
     add_denies(&s, &s.reached);
     /* Otherwise the broker serves reads and minds the links, one of which may lead to "/". */
-    if (!out->too_many_denied)
+    if (!out->too_many_denied) {
         add_denies(&s, &s.carried);
+        add_aliases(&s, &s.carried);
+    }
 
     add_border(&s, "/dev", BORDER_OWN);
     add_border(&s, "/proc", BORDER_OWN);

@@ -156,3 +156,17 @@ def test_a_mount_made_during_a_command_shows_under_the_same_rules(w):
             undo.callback(namespaces.unmount, f"/srv/{point}")
         output, errors = run.communicate(timeout=20)
     assert output == "open" and "Read-only file system" in errors and not w.exists("~/made/new")
+
+
+@pytest.mark.parametrize("top", ["out/", "/srv/alias"])
+def test_what_a_pattern_hides_through_a_link_is_hidden_in_a_second_mount(w, top):
+    w.write("~/shared/d/.env", "marker")
+    w.write("~/shared/d/open", "marker")
+    w.path("out").symlink_to(w.path("~/shared"))
+    w.settings(user={"permissions": {"deny": ["Read(.env)"]}})
+    os.mkdir("/srv/alias")
+    namespaces.bind(w.path("~/shared"), "/srv/alias")
+    try:
+        assert w.run(f"grep -rl marker {top}").stdout == os.path.join(top, "d/open\n")
+    finally:
+        namespaces.unmount("/srv/alias")
