@@ -191,6 +191,8 @@ static struct usage table_usage(const struct line *line, const struct program *p
         (text_among(name, "grep diff") &&
          has_option(scanner,
                     (struct option_set){ "rRd", "recursive dereference-recursive directories" }));
+    usage.opens_dirs =
+        text_is(name, "rg") && has_option(scanner, (struct option_set){ "L", "follow" });
     if (!has_file && (program->operands == PATHS_OR_HERE || usage.descends))
         add_file(line, &usage, NULL, ".");
     if (text_is(name, "cp"))

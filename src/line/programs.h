@@ -15,6 +15,7 @@ struct usage {
     bool hides_files;        /* a variable in a pattern or a value may split into operands */
     bool only_looks;         /* at the names and modes of `files`, never into them */
     bool descends;           /* it reads whatever lies below `files` */
+    bool opens_dirs;         /* as it does files, to find loops of links */
     struct targets files;
 };
 

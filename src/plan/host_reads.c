@@ -45,6 +45,15 @@ const char *host_reads_why_no_grants(const struct plan *plan, const struct hidde
     return reads_why_no_kernel(plan, survey);
 }
 
+/* Even a search reads back what sort spills and git's new index, and its walk gets no stand-in. */
+static bool will_do_for_search(const struct plan *plan, const struct readable *readable)
+{
+    const struct places *places = &plan->policy.places;
+    return plan->only_searches && (!places->temp || readable_holds(readable, places->temp)) &&
+           (!places->git_dir || readable_holds(readable, places->git_dir)) &&
+           !vec_find(file, &plan->policy.credentials.stand_ins, plan_root_of(plan, file->path));
+}
+
 const char *host_reads_why_not_these(const struct plan *plan, const struct readable *readable)
 {
     if (!readable->is_whole)
@@ -52,7 +61,7 @@ const char *host_reads_why_not_these(const struct plan *plan, const struct reada
     /* What a command makes outside the trees, it could not run: only the kernel can open for that.
      */
     vec_each (root, &plan->roots)
-        if (!plan->only_searches && !readable_holds(readable, *root))
+        if (!readable_holds(readable, *root) && !will_do_for_search(plan, readable))
             return "a writable directory holds a hidden path, or lies in one";
     return NULL;
 }

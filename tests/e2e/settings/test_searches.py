@@ -1,5 +1,6 @@
 """Without namespaces, a line that only searches gets Landlock's grants around any deny."""
 import os
+import shutil
 
 import pytest
 from world import wait_until
@@ -52,3 +53,25 @@ def test_a_search_is_ended_when_a_granted_file_comes_to_be_denied(w, change):
     wait_until(w.path("c/started").exists)
     w.host(change)
     assert command.wait(30) == 137 and "the command was ended" in command.stderr.read()
+
+
+def test_a_search_reads_gits_configuration_without_its_token(w):
+    w.git_init()
+    w.host("git remote add origin https://u:secret@example.test/r")
+    assert w.ok("grep -rh example.test/r .git", *TIER) == "\turl = https://example.test/r\n"
+
+
+def test_a_search_reads_the_index_that_git_has_refreshed(w):
+    w.git_init()
+    w.host("git add top && touch -d 2001-01-01 top")
+    w.settings(user={"permissions": {"deny": ["Read(./.git/description)"]}})
+    assert w.ok("git status -s top && git ls-files | xargs grep -l marker", *TIER) == (
+        "A  top\ntop\n")
+
+
+@pytest.mark.skipif(not shutil.which("rg"), reason="needs ripgrep")
+@pytest.mark.parametrize("line, config", [("rg -lL marker c", None), ("rg -l marker c", "-L")])
+def test_ripgrep_follows_a_link_to_a_directory_with_a_denied_file(w, line, config):
+    w.path("c/link").symlink_to("../a/b")
+    env = {"RIPGREP_CONFIG_PATH": str(w.write("~/rgrc", config))} if config else {}
+    assert sorted(w.ok(line, *TIER, env=env).split()) == ["c/link/open", "c/open"]

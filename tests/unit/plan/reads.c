@@ -99,6 +99,8 @@ TEST(landlock_hides_a_path_in_a_writable_directory_only_from_a_search)
     vec_push(&arena, &plan.roots, "/h");
     assert_non_null(host_reads_why_not_these(&plan, &readable));
     plan.only_searches = true;
+    assert_non_null(host_reads_why_not_these(&plan, &readable));
+    vec_push(&arena, &readable.trees, ((struct readable_tree){ .path = "/t", .is_dir = true }));
     assert_null(host_reads_why_not_these(&plan, &readable));
 }
 
