@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/redirects.h"
 #include "line/changes.h"
 #include "plan/mounted.h"
 #include "policy/files.h"
@@ -50,6 +51,16 @@ static bool is_agents_upkeep(const struct denial *denial)
            text_among(path_leaf(denial->target), ".claude.json plugins rm-guard");
 }
 
+/* A grant would open the lock, but none opens the file that it is to replace. */
+static bool locks_gits_settings(struct arena *arena, const struct policy *policy, const char *path)
+{
+    if (!text_ends(path, ".lock"))
+        return false;
+    AUTO_REDIRECTS struct git_redirects redirects = { .policy = policy };
+    const char *file = arena_strndup(arena, path, strlen(path) - strlen(".lock"));
+    return path_rules_find(git_redirects_for(&redirects, policy->places.project), file);
+}
+
 static void share_fix(struct arena *arena, const struct places *places, struct denials *denials,
                       struct denial *first)
 {
@@ -91,6 +102,9 @@ void sift_denials(struct report *report, const struct policy *policy, int status
         bool is_shut = lacks_only_a_grant && is_shut_to_user(arena, denial.target);
         bool is_idle = lacks_only_a_grant && is_housekeeping(places, denial.target);
         is_idle |= policy->limits.is_whole_agent && is_agents_upkeep(&denial);
+        if (lacks_only_a_grant && locks_gits_settings(arena, policy, denial.target))
+            denial_set_fix(&denial, FIX_ADVICE,
+                           "the host runs what is there, so make the change outside the sandbox");
         if (is_shut)
             denial_set_fix(&denial, FIX_NOT_NEEDED,
                            "you may not write there outside the sandbox either");

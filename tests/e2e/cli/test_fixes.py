@@ -234,8 +234,13 @@ def test_one_fix_lets_gnupg_update_its_database_too(w):
 
 def test_fix_for_a_lock_in_the_home_directory_covers_its_file(w):
     check_fix(w, "touch ~/.toolrc.lock && mv ~/.toolrc.lock ~/.toolrc", "touch ~/.other")
-    result = w.refused("git config --global a.b c", by="write .*/.gitconfig")
-    assert result.denials[0]["fix"].startswith("the host runs")
+
+
+@pytest.mark.parametrize("config", ["~/.gitconfig", "~/.config/git/config"])
+def test_no_grant_is_proposed_for_the_lock_of_gits_settings(w, config):
+    w.write(config)
+    [denial] = w.refused(f"git config -f {config} a.b c", by="write .*config.lock").denials
+    assert denial["fix"] == "the host runs what is there, so make the change outside the sandbox"
 
 
 def test_fix_for_a_tools_directory_in_tmp_is_all_of_it(w):
