@@ -468,11 +468,13 @@ struct denial denial_for_blocked(struct arena *arena, const struct places *place
     if (blocked->during == DURING_HOOK_INSTALL)
         denial_set_fix(&denial, FIX_ADVICE,
                        "it would install other hooks: run the installer outside the sandbox");
-    if (blocked->during == DURING_GIT && !denial_has_command(&denial) &&
-        (blocked_is_built_in(blocked) || !*denial.fix))
+    if (blocked->during != DURING_GIT)
+        return denial;
+    const char *git = blocked->git_line ? blocked->git_line : "the git command";
+    denial.git_command = text_hash(git, strlen(git));
+    if (!denial_has_command(&denial) && (blocked_is_built_in(blocked) || !*denial.fix))
         denial_set_fix(&denial, FIX_ADVICE,
-                       arena_printf(arena, "run it outside the sandbox: %s",
-                                    blocked->git_line ? blocked->git_line : "the git command"));
+                       arena_printf(arena, "run it outside the sandbox: %s", git));
     return denial;
 }
 

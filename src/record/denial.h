@@ -41,6 +41,7 @@ struct denial {
     const char *source;    /* ".claude/settings.json (sandbox.network.deniedDomains)" */
     const char *fix;       /* the narrowest command that lifts it, or what to do instead */
     uint64_t count;
+    uint64_t git_command; /* a hash of the one that this took back, or 0 */
     enum denial_cause cause;
     enum source_kind source_kind;
     enum fix_kind fix_kind;

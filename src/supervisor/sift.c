@@ -88,6 +88,16 @@ static void join_gnupg_fixes(struct arena *arena, struct denials *denials, struc
             lock->fix = database->fix;
 }
 
+/* Git is all or nothing, so a grant is no use while another of its files is beyond any. */
+static void share_dead_end(struct denials *denials, struct denial *denial)
+{
+    const struct denial *stuck =
+        vec_find(other, &denials->list,
+                 other->git_command == denial->git_command && other->fix_kind == FIX_ADVICE);
+    if (stuck)
+        denial_set_fix(denial, FIX_ADVICE, stuck->fix);
+}
+
 void sift_denials(struct report *report, const struct policy *policy, int status)
 {
     const struct places *places = &policy->places;
@@ -112,6 +122,8 @@ void sift_denials(struct report *report, const struct policy *policy, int status
             denials_add(arena, kept, &denial);
     }
     vec_each (denial, &kept->list) {
+        if (denial->git_command && denial_has_command(denial))
+            share_dead_end(kept, denial);
         if (!denial_grants_write(denial))
             continue;
         if (text_ends(denial->target, "/.gnupg/trustdb.gpg"))

@@ -263,6 +263,12 @@ def test_from_a_subdirectory_the_rest_of_the_checkout_is_not_left_behind(repo):
     check_taken_back(repo, "git checkout plain", cwd=repo.path("api"))
 
 
+@taken_back
+def test_no_grant_is_proposed_for_a_checkout_that_a_protected_file_stops_too(repo):
+    result = check_taken_back(repo, "git checkout up", cwd=repo.path("api"))
+    assert len(result.denials) > 1 and "cordon allow" not in result.stderr
+
+
 @pytest.mark.parametrize("tree", ["~/trees/a", "tree"])
 def test_a_worktree_is_removed_whole_or_not_at_all(repo, tree):
     repo.host(f"git worktree add -q {tree} up")
