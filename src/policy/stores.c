@@ -48,7 +48,7 @@ static const struct store stores[] = {
       "snap/thunderbird snap/brave snap/opera snap/vivaldi .var/app/org.mozilla.Thunderbird "
       ".var/app/com.microsoft.Edge .var/app/com.vivaldi.Vivaldi .var/app/com.opera.Opera "
       ".var/app/io.gitlab.librewolf-community .var/app/org.mozilla.firefox .var/app/com.google.Chrome .var/app/org.chromium.Chromium "
-      ".var/app/com.brave.Browser", .kind = STORE_PRIVATE },
+      ".var/app/com.brave.Browser .pki/nssdb/key4.db .local/share/pki/nssdb/key4.db", .kind = STORE_PRIVATE },
     /* Keyrings and password stores */
     { ".local/share/keyrings .local/share/kwalletd .local/share/python_keyring .password-store "
       ".local/share/gopass .config/op .config/1Password .config/Bitwarden .config/keepassxc "

@@ -29,7 +29,8 @@ def test_packaged_browsers_and_other_usual_places_are_hidden(w):
     names = """snap/thunderbird/common/.thunderbird/p/logins.json snap/brave/1/.config/Cookies
         .var/app/com.microsoft.Edge/config/Cookies .var/app/org.mozilla.Thunderbird/p/key4.db
         .kube/prod.yaml .gitcookies .pg_service.conf .local/state/bash/history .codex/.env
-        .config/zsh/.zsh_history .claude/history.jsonl snap/code/1/.local/share/uv/python""".split()
+        .config/zsh/.zsh_history .claude/history.jsonl .pki/nssdb/key4.db
+        snap/code/1/.local/share/uv/python""".split()
     for name in names:
         w.write(f"~/{name}", "marker")
     assert exposed(w, names) == names[-1:]
