@@ -26,18 +26,16 @@ static bool is_in_another_grant(const struct file_policy *files, const struct pa
     return files->disabled;
 }
 
-struct plan_needs mounted_needs(struct arena *arena, enum tier tier, const struct policy *policy)
+struct strings mounted_needs(struct arena *arena, enum tier tier, const struct policy *policy)
 {
-    struct plan_needs needs = { 0 };
-    if (tier == TIER_NO_NAMESPACES || mounted_each_grant(tier, policy))
-        needs.lasting = policy->places.cache;
+    struct strings needs = { 0 };
     vec_each (rule, &policy->files.allow_write)
         if (mounted_each_grant(tier, policy) && !rule->glob &&
             !is_in_another_grant(&policy->files, rule) &&
             !looks_like_a_file(path_leaf(rule->base)) &&
             (!path_below(rule->base, "/dev") || path_below(rule->base, "/dev/shm")) &&
             !path_rules_find(&policy->files.deny_write, rule->base))
-            vec_push(arena, &needs.grants, rule->base);
+            vec_push(arena, &needs, rule->base);
     return needs;
 }
 

@@ -6,13 +6,8 @@
 
 bool mounted_each_grant(enum tier tier, const struct policy *policy);
 
-/* Directories that have to exist first: a mount or a Landlock rule is for something that does. */
-struct plan_needs {
-    struct strings grants;
-    const char *lasting; /* optional: one that other runs count on too */
-};
-
-struct plan_needs mounted_needs(struct arena *arena, enum tier tier, const struct policy *policy);
+/* The granted directories that have to exist first. */
+struct strings mounted_needs(struct arena *arena, enum tier tier, const struct policy *policy);
 
 /* Takes out the grants that only a broker can keep to a command's own names. */
 void mounted_drop_shared_tmp(struct plan *plan);

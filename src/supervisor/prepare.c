@@ -9,12 +9,13 @@
 
 struct strings prepare_directories(struct arena *arena, const struct plan_request *request)
 {
-    struct plan_needs needs = mounted_needs(arena, request->tier, request->policy);
+    struct strings needs = mounted_needs(arena, request->tier, request->policy);
     struct strings made = { 0 };
     struct err ignored;
-    if (needs.lasting)
-        dir_create(needs.lasting, 0700, &ignored);
-    vec_each (dir, &needs.grants) {
+    /* It stays. While it is missing, the broker's root would be a directory above it, such as ~. */
+    if (request->policy->places.cache)
+        dir_create(request->policy->places.cache, 0700, &ignored);
+    vec_each (dir, &needs) {
         size_t first = made.len;
         for (const char *way = *dir; access(way, F_OK) < 0 && errno == ENOENT;
              way = path_parent(arena, way))
