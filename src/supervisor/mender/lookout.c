@@ -174,6 +174,13 @@ static void fail_if_granted(struct lookout *l, const char *path, const char *tar
                "%s %s, and without namespaces only a new command can lose sight of it", path, what);
 }
 
+/* What is moved under a grant, or to another of the sandbox's mounts, leaves its cover behind. */
+static void hold(struct lookout *l, const char *path)
+{
+    if (held_add(&l->held, &l->plan->policy, path))
+        inotify_add_watch(l->inotify, path, IN_MOVE_SELF | IN_MASK_ADD);
+}
+
 /* `target` is where the hidden `path` leads, or has moved to. */
 static void mend_at(struct lookout *l, const char *path, const char *target)
 {
@@ -185,20 +192,15 @@ static void mend_at(struct lookout *l, const char *path, const char *target)
     if (!text_is(target, path) && (path_below(l->plan->policy.places.project, target) ||
                                    path_below(target, "/proc") || path_below(target, "/dev")))
         return;
-    if (l->plan->reads == READS_GRANTED)
+    if (l->plan->reads == READS_GRANTED) {
         fail_if_granted(l, path, target,
                         text_is(target, path) ? NEWLY_DENIED : "has moved to a readable place");
-    else if (l->plan->reads == READS_BROKERED)
+    } else if (l->plan->reads == READS_BROKERED) {
         tell_broker(l, path);
-    else if (!is_commands_own(l, path))
+    } else if (!is_commands_own(l, path)) {
+        hold(l, path);
         l->failed = cover(l, target, S_ISDIR(st.st_mode), stand_in ? stand_in->text : NULL) < 0;
-}
-
-/* What is moved under a grant, or to another of the sandbox's mounts, leaves its cover behind. */
-static void hold(struct lookout *l, const char *path)
-{
-    if (held_add(&l->held, &l->plan->policy, path))
-        inotify_add_watch(l->inotify, path, IN_MOVE_SELF | IN_MASK_ADD);
+    }
 }
 
 static void mend_moved(struct lookout *l)
@@ -411,8 +413,8 @@ int lookout_keep(const struct plan *plan, int supervisor, int init, struct err *
     l.arrivals = (struct arrivals){ .outside = -1, .table = -1 };
     l.self = open("/proc/self", O_PATH);
     l.inotify = inotify_init1(IN_NONBLOCK);
-    /* Without a broker each writable path is a mount. Once inside, covers are in the way. */
-    if (!plan_has(plan, TRAIT_BROKER))
+    /* Once inside, covers are in the way. */
+    if (plan->reads == READS_COVERED)
         vec_each (path, &plan->hidden)
             hold(&l, *path);
     if (plan->reads == READS_COVERED && enter_view(&l) < 0)

@@ -89,8 +89,11 @@ def test_the_backup_of_a_file_that_the_host_has_replaced_stays_hidden(w):
     wait_until(is_hidden_once_saved)
 
 
-def test_a_store_that_is_moved_into_the_project_stays_hidden_or_ends_the_command(w):
+@pytest.mark.parametrize("made_later", [False, True])
+def test_a_store_that_is_moved_into_the_project_stays_hidden_or_ends_the_command(w, made_later):
     reader = Reader(w)
+    if made_later:
+        w.host("sleep 0.05; cp -r ~/.aws ~/new; rm -r ~/.aws; mv ~/new ~/.aws")
 
     def is_hidden_once_moved():
         w.host("[ ! -e aws ] || mv aws ~/.aws; sleep 0.05; mv ~/.aws aws; sleep 0.05")
