@@ -138,9 +138,13 @@ static int plan_roots(struct plan *plan, struct err *err)
         add_root(plan, plan->policy.places.runtime); /* the broker notes there whose a name is */
     if (files->disabled)
         add_root(plan, "/");
+    /* A run makes the cache first. Until one has, it counts as the root that it will be. */
+    const char *cache = plan->policy.places.cache;
+    bool lacks_cache = cache && access(cache, F_OK) < 0;
     vec_each (rule, &files->allow_write) {
-        add_grant(plan, rule);
-        if (plan->roots.len > ROOTS_MAX)
+        if (!lacks_cache || !text_is(rule->base, cache))
+            add_grant(plan, rule);
+        if (plan->roots.len + lacks_cache > ROOTS_MAX)
             return err_set(err, E2BIG,
                            "%s passes the limit of %d separate writable paths; grant a directory "
                            "that holds them",

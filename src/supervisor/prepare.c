@@ -12,7 +12,7 @@ struct strings prepare_directories(struct arena *arena, const struct plan_reques
     struct strings needs = mounted_needs(arena, request->tier, request->policy);
     struct strings made = { 0 };
     struct err ignored;
-    /* It stays. While it is missing, the broker's root would be a directory above it, such as ~. */
+    /* It stays. The broker could make it only if a directory above, such as ~, were a root. */
     if (request->policy->places.cache)
         dir_create(request->policy->places.cache, 0700, &ignored);
     vec_each (dir, &needs) {
