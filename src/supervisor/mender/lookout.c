@@ -14,6 +14,7 @@
 #include "supervisor/mender/arrivals.h"
 #include "survey/expand.h"
 #include "survey/held.h"
+#include "survey/read_index.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,6 +49,7 @@ struct lookout {
     int workshop; /* a copy of it, with the shelf on which new covers are made; or -1 */
     dev_t cover_devices[2];
     struct arrivals arrivals;
+    struct read_index rules;
     struct path_rules patterns;
     struct held_files held;
     struct VEC(
@@ -160,7 +162,7 @@ static bool is_exposed(const struct lookout *l, const char *path, struct stat *s
 
 static bool is_hidden(const struct lookout *l, const char *path)
 {
-    return policy_decide_read(&l->plan->policy, path).verdict != VERDICT_ALLOW;
+    return read_index_verdict(&l->rules, path) != VERDICT_ALLOW;
 }
 
 /* Without mounts nothing can be covered, and Landlock cannot take a grant back. */
@@ -411,6 +413,7 @@ int lookout_keep(const struct plan *plan, int supervisor, int init, struct err *
 {
     struct lookout l = { .plan = plan, .err = err, .init = init, .view = -1, .workshop = -1 };
     l.arrivals = (struct arrivals){ .outside = -1, .table = -1 };
+    l.rules = read_index_make(&l.arena, &plan->policy);
     l.self = open("/proc/self", O_PATH);
     l.inotify = inotify_init1(IN_NONBLOCK);
     /* Once inside, covers are in the way. */
