@@ -65,7 +65,6 @@ def test_one_fix_serves_work_on_several_files(w, line):
 def test_one_fix_lets_a_directory_go_and_opens_nothing_beside_it(w, line):
     w.write("~/x/d/e/f")
     w.write("~/.x/d/f")
-    w.write("~/.cache/f")  # or the way to the tool cache makes all of ~ one mount
     check_fix(w, line, "touch ~/x2", "--yes")
     assert not w.exists("~/x/d")
 
@@ -74,7 +73,6 @@ def test_one_fix_lets_a_directory_go_and_opens_nothing_beside_it(w, line):
 @pytest.mark.parametrize("line", ["find ~/x -delete", "perl -e 'rename shift, 1 or die' ~/x"])
 def test_so_does_one_for_a_directory_that_is_granted_already(w, line):
     w.write("~/x/f")
-    w.write("~/.cache/f")
     w.sandbox(filesystem={"allowWrite": ["~/x"]})
     check_fix(w, line, "touch ~/x2", "--yes")
     assert not w.exists("~/x")
