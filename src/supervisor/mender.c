@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/mem.h"
 #include "base/title.h"
 #include "ipc/message.h"
 #include "supervisor/mender/lookout.h"
@@ -16,6 +15,16 @@
 enum {
     START_MS = 20
 };
+
+/* Few of its pages are ever touched. */
+static struct held_files held;
+
+void mender_hold(const struct plan *plan)
+{
+    if (plan->reads != READS_BROKERED) /* the broker has its own */
+        vec_each (path, &plan->hidden)
+            held_add(&held, &plan->policy, *path);
+}
 
 void mender_schedule(struct mender *mender, const struct plan *plan)
 {
@@ -34,13 +43,15 @@ int mender_prepare(const struct mender *mender, struct pollfd *poll, int timeout
 
 _Noreturn static void be_mender(const struct plan *plan, int supervisor, int init)
 {
-    const int kept[] = { supervisor, init };
+    int kept[HELD_FILES_MAX + 2] = { supervisor, init };
+    for (size_t i = 0; i < held.len; i++)
+        kept[i + 2] = held.items[i].fd;
     struct err err;
     title_set("cordon (mender)");
     setsid();
     fd_release_streams(STDERR_FILENO + 1);
-    fd_close_others(kept, COUNT(kept));
-    if (lookout_keep(plan, supervisor, init, &err) < 0)
+    fd_close_others(kept, held.len + 2);
+    if (lookout_keep(plan, &held, supervisor, init, &err) < 0)
         message_send(supervisor, &(struct message){ MSG_FAILED, .text = err.text });
     _exit(0);
 }
@@ -60,7 +71,10 @@ static int start(struct mender *mender, const struct plan *plan, int init, struc
     mender->pid = fork();
     if (mender->pid == 0)
         be_mender(plan, theirs, asks);
-    return mender->pid < 0 ? err_sys(err, "start a process") : 0;
+    if (mender->pid < 0)
+        return err_sys(err, "start a process");
+    held_release_all(&held);
+    return 0;
 }
 
 int mender_serve(struct mender *mender, const struct pollfd *poll, const struct plan *plan,
@@ -86,6 +100,7 @@ void mender_end(struct mender *mender)
             kill(mender->pid, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(mender->pid, NULL, 0));
     }
+    held_release_all(&held);
     fd_drop(&mender->channel);
     *mender = MENDER_NONE;
 }

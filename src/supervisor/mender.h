@@ -22,6 +22,9 @@ struct mender {
 
 #define MENDER_NONE ((struct mender){ .channel = -1 })
 
+/* Before the command starts: opens what is hidden, which the host may have moved by the time that
+ * the mender looks. */
+void mender_hold(const struct plan *plan);
 /* For when the command has started. */
 void mender_schedule(struct mender *mender, const struct plan *plan);
 /* Fills in what to wait for, and returns the shorter of `timeout` and its own. */

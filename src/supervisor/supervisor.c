@@ -471,6 +471,7 @@ int supervisor_run(const struct plan *plan, const struct sandbox_request *reques
     if (result == 0) {
         s.ticker.first_init = s.init.pid;
         limiter_find_disks(&s.limiter, request->streams);
+        mender_hold(plan);
         spawn_release(&s.init);
         serve(&s);
     }

@@ -21,7 +21,7 @@ const struct held_file *held_find(const struct held_files *files, const struct s
 static bool has_room(const struct held_files *files)
 {
     struct rlimit limit;
-    return files->len < COUNT(files->items) && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+    return files->len < HELD_FILES_MAX && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
            files->len < limit.rlim_cur / 4;
 }
 
@@ -43,15 +43,23 @@ bool held_add(struct held_files *files, const struct policy *policy, const char 
     return true;
 }
 
+static void release(struct held_files *files, struct held_file *file)
+{
+    fd_drop(&file->fd);
+    free(file->path);
+    *file = files->items[--files->len];
+}
+
 void held_release_removed(struct held_files *files)
 {
-    for (size_t i = files->len; i-- > 0;) {
-        struct held_file *file = &files->items[i];
-        struct stat st;
-        if (fstat(file->fd, &st) < 0 || st.st_nlink > 0)
-            continue;
-        fd_drop(&file->fd);
-        free(file->path);
-        *file = files->items[--files->len];
-    }
+    struct stat st;
+    for (size_t i = files->len; i-- > 0;)
+        if (fstat(files->items[i].fd, &st) == 0 && st.st_nlink == 0)
+            release(files, &files->items[i]);
+}
+
+void held_release_all(struct held_files *files)
+{
+    while (files->len > 0)
+        release(files, files->items);
 }

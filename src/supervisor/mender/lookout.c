@@ -13,7 +13,6 @@
 #include "policy/mixed.h"
 #include "supervisor/mender/arrivals.h"
 #include "survey/expand.h"
-#include "survey/held.h"
 #include "survey/read_index.h"
 
 #include <errno.h>
@@ -51,7 +50,7 @@ struct lookout {
     struct arrivals arrivals;
     struct read_index rules;
     struct path_rules patterns;
-    struct held_files held;
+    struct held_files *held;
     struct VEC(
         struct strings) watched; /* by watch descriptor. Mounts give a directory many paths */
     bool has_strays;             /* something that Landlock has granted has left its place */
@@ -177,10 +176,15 @@ static void fail_if_granted(struct lookout *l, const char *path, const char *tar
 }
 
 /* What is moved under a grant, or to another of the sandbox's mounts, leaves its cover behind. */
+static void watch_for_move(const struct lookout *l, const char *path)
+{
+    inotify_add_watch(l->inotify, path, IN_MOVE_SELF | IN_MASK_ADD);
+}
+
 static void hold(struct lookout *l, const char *path)
 {
-    if (held_add(&l->held, &l->plan->policy, path))
-        inotify_add_watch(l->inotify, path, IN_MOVE_SELF | IN_MASK_ADD);
+    if (held_add(l->held, &l->plan->policy, path))
+        watch_for_move(l, path);
 }
 
 /* `target` is where the hidden `path` leads, or has moved to. */
@@ -207,9 +211,9 @@ static void mend_at(struct lookout *l, const char *path, const char *target)
 
 static void mend_moved(struct lookout *l)
 {
-    held_release_removed(&l->held);
-    for (size_t i = 0; i < l->held.len; i++) {
-        const struct held_file *file = &l->held.items[i];
+    held_release_removed(l->held);
+    for (size_t i = 0; i < l->held->len; i++) {
+        const struct held_file *file = &l->held->items[i];
         char name[32], now[PATH_MAX] = "";
         snprintf(name, sizeof name, "fd/%d", file->fd);
         if (readlinkat(l->self, name, now, sizeof now - 1) > 0 && !text_is(now, file->path))
@@ -409,17 +413,18 @@ static void take_events(struct lookout *l)
         mend_moved(l);
 }
 
-int lookout_keep(const struct plan *plan, int supervisor, int init, struct err *err)
+int lookout_keep(const struct plan *plan, struct held_files *held, int supervisor, int init,
+                 struct err *err)
 {
-    struct lookout l = { .plan = plan, .err = err, .init = init, .view = -1, .workshop = -1 };
+    struct lookout l = {
+        .plan = plan, .held = held, .err = err, .init = init, .view = -1, .workshop = -1
+    };
     l.arrivals = (struct arrivals){ .outside = -1, .table = -1 };
     l.rules = read_index_make(&l.arena, &plan->policy);
     l.self = open("/proc/self", O_PATH);
     l.inotify = inotify_init1(IN_NONBLOCK);
-    /* Once inside, covers are in the way. */
-    if (plan->reads == READS_COVERED)
-        vec_each (path, &plan->hidden)
-            hold(&l, *path);
+    for (size_t i = 0; i < held->len; i++)
+        watch_for_move(&l, fd_full_name(held->items[i].fd).text);
     if (plan->reads == READS_COVERED && enter_view(&l) < 0)
         return err_result(err);
     if (plan->reads != READS_COVERED)

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "survey/held.h"
 
 /* Returns once the `supervisor`'s channel closes, or something cannot be covered. */
-int lookout_keep(const struct plan *plan, int supervisor, int init, struct err *err);
+int lookout_keep(const struct plan *plan, struct held_files *held, int supervisor, int init,
+                 struct err *err);

@@ -89,16 +89,27 @@ def test_the_backup_of_a_file_that_the_host_has_replaced_stays_hidden(w):
     wait_until(is_hidden_once_saved)
 
 
-@pytest.mark.parametrize("made_later", [False, True])
-def test_a_store_that_is_moved_into_the_project_stays_hidden_or_ends_the_command(w, made_later):
+def assert_hidden_or_ended(reader, path):
+    wait_until(lambda: reader.run(f"cat {path}") == "")
+    if not reader.process.stdin or reader.run("echo alive") == "":
+        assert reader.process.wait(30) == 137
+        assert "has moved to a readable place" in reader.process.stderr.read()
+
+
+@pytest.mark.parametrize("name, inside", [(".aws", "/credentials"), (".netrc", "")])
+def test_a_store_that_is_moved_into_the_project_at_once_stays_hidden(w, name, inside):
+    w.write("~/.netrc", "marker\n")
     reader = Reader(w)
-    if made_later:
-        w.host("sleep 0.05; cp -r ~/.aws ~/new; rm -r ~/.aws; mv ~/new ~/.aws")
+    w.path(f"~/{name}").rename(w.path("moved"))
+    assert_hidden_or_ended(reader, "moved" + inside)
+
+
+def test_a_store_that_is_made_later_and_moved_into_the_project_stays_hidden(w):
+    reader = Reader(w)
+    w.host("sleep 0.05; cp -r ~/.aws ~/new; rm -r ~/.aws; mv ~/new ~/.aws")
 
     def is_hidden_once_moved():
         w.host("[ ! -e aws ] || mv aws ~/.aws; sleep 0.05; mv ~/.aws aws; sleep 0.05")
         return reader.run("cat aws/credentials") == ""
     wait_until(is_hidden_once_moved)
-    if not reader.process.stdin or reader.run("echo alive") == "":
-        assert reader.process.wait(30) == 137
-        assert "/.aws has moved to a readable place" in reader.process.stderr.read()
+    assert_hidden_or_ended(reader, "aws/credentials")
