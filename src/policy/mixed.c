@@ -6,11 +6,13 @@
 
 #include <ctype.h>
 
-#define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define WORD CAPITALS "abcdefghijklmnopqrstuvwxyz0123456789_-"
 
 enum {
     TOKEN_MIN = 20, /* a shorter login with no password is a user's name */
     TURNS_MIN = 3,
+    KEY_ID_MAX = 66,
     BUNDLER_NAME_MAX = 300,
 };
 
@@ -20,13 +22,22 @@ struct secret {
     size_t len;
 };
 
+static bool holds_any(const char *word, size_t len, const char *parts)
+{
+    while (len > 0 && !text_ends_with_any(word, len, parts))
+        len--;
+    return len > 0;
+}
+
 static bool is_telling(const char *word, size_t len)
 {
     return (text_ends_with_any(word, len,
-                               "token secret password passwd passphrase pass pwd _pat apikey "
+                               "token secret passwd passphrase pass pwd pw _pat apikey "
                                "apikeys api_key api-key accesskey access_key secretkey secret_key "
                                "private_key _auth authident extraheader authorization") &&
             !text_ends_with_any(word, len, "askpass bypass")) ||
+           (holds_any(word, len, "password") &&
+            !text_ends_with_any(word, len, "file path dir cmd command env var")) ||
            text_after(word, "auth\"") || text_after(word, "key=\"-----") ||
            text_after(word, "value>"); /* of a header, in Maven's settings */
 }
@@ -34,8 +45,8 @@ static bool is_telling(const char *word, size_t len)
 /* These also name what is no secret, so the value has to look like one. */
 static bool may_tell(const char *word, size_t len)
 {
-    return text_ends_with_any(word, len, "key pat login auth credentials") &&
-           !text_ends_with_any(word, len, "signingkey");
+    return text_ends_with_any(word, len, "key pat login auth credentials bearer basic") ||
+           holds_any(word, len, "token secret") || is_telling(word, len);
 }
 
 /* Words and paths have few digits among their letters. */
@@ -57,7 +68,7 @@ static bool has_issuers_mark(const char *word, size_t len)
     for (size_t i = 0; len >= TOKEN_MIN && i < COUNT(marks); i++)
         if (text_after(word, marks[i]))
             return true;
-    return false;
+    return text_after(word, "npm_") && looks_random(word, len);
 }
 
 /* Up to the first of `ends` that no backslash protects. */
@@ -121,12 +132,22 @@ static struct secret value_after(const char *at, bool in_string)
     return is_yaml ? with_lines_below(up_to(at, "\r\n")) : up_to(at, "\r\n");
 }
 
-/* A switch, the end of a rule's pattern, or the name of a variable that the tool looks up. */
+/* A password may start with such a sign too, so the name has to be one that a secret would have. */
+static bool is_variable(struct secret value)
+{
+    const char *name = value.start + 1;
+    size_t len = value.len && strchr("$%", *value.start) ? strspn(name, WORD) : 0;
+    return len && value.len == len + 1 + (*value.start == '%') && may_tell(name, len) &&
+           (memchr(name, '_', len) || strspn(name, CAPITALS) == len);
+}
+
+/* A switch, the end of a rule's pattern, or a variable or command that the tool looks up. */
 static bool says_nothing(struct secret value)
 {
     if (value.len > 3 && text_after(value.start, "${"))
         return memchr(value.start, '}', value.len) == value.start + value.len - 1;
-    return (value.len == 2 && text_after(value.start, "*)")) ||
+    return is_variable(value) || text_after(value.start, "$(") ||
+           (value.len == 2 && text_after(value.start, "*)")) ||
            (value.len == 4 && text_after(value.start, "true")) ||
            (value.len == 5 && text_after(value.start, "false"));
 }
@@ -156,23 +177,39 @@ static const char *end_of_bundlers_login(const char *word)
     return memmem(name, len, "__", 2) && name[len - 1] == ':' ? name + len - 1 : NULL;
 }
 
+/* Whatever quotes, escapes and signs stand between it and the name. */
+static struct secret random_value(const char *word, size_t len)
+{
+    const char *start = word + len;
+    start += strspn(start, *word == '-' ? "=\"', \t\r\n" : "=:>\"'\\ \t");
+    struct secret value = { start, start > word + len ? strspn(start, WORD "+/.") : 0 };
+    if (!looks_random(start, value.len) || !may_tell(word, len))
+        value.len = 0;
+    /* Git has a key's id under this name, and Gradle the key itself. */
+    if (value.len <= KEY_ID_MAX && text_ends_with_any(word, len, "signingkey"))
+        value.len = 0;
+    return value;
+}
+
 static struct secret named_value(const char *word, size_t len, bool in_string)
 {
     const char *after = word + len, *login = end_of_bundlers_login(word);
-    const struct secret none = { word, 0 };
     if (login)
         return value_after(login, in_string);
-    if (!strchr("=:>\"'", after[strspn(after, " \t")]))
-        return none;
-    if (!is_telling(word, len)) {
-        const char *start = after + strspn(after, "=:>\"' \t");
-        struct secret value = { start, may_tell(word, len) ? strspn(start, WORD "+/.") : 0 };
-        return looks_random(value.start, value.len) ? value : none;
-    }
+    const char *sign = after + strspn(after, " \t");
+    /* A proxy's URL needs no scheme. */
+    if (*sign == '=' && text_ends_with_any(word, len, "proxy"))
+        return login_at(sign + strspn(sign, "= \t\""));
+    if (!strchr("=:>\"'", *sign) || !is_telling(word, len))
+        return random_value(word, len);
+    /* The default in ${NAME:-default}. */
+    if (text_after(after, ":-"))
+        return up_to(after + 2, "}\r\n");
     /* An option in a list of arguments. */
     const char *next = text_after(word, "--") ? text_after(after, "\",") : NULL;
     next = next ? text_after(next + strspn(next, " \t\r\n"), "\"") : NULL;
-    return next ? up_to(next, "\"\n") : value_after(after, in_string);
+    struct secret value = next ? up_to(next, "\"\n") : value_after(after, in_string);
+    return value.len ? value : random_value(word, len);
 }
 
 static struct secret secret_after(const char *word, size_t len, bool in_string)
@@ -183,7 +220,7 @@ static struct secret secret_after(const char *word, size_t len, bool in_string)
     if (has_issuers_mark(word, len))
         return (struct secret){ word, len };
     if (text_after(word, "-----BEGIN ") &&
-        memmem(after, strspn(after, " ABCDEFGHIJKLMNOPQRSTUVWXYZ"), "PRIVATE", strlen("PRIVATE")))
+        memmem(after, strspn(after, " " CAPITALS), "PRIVATE", strlen("PRIVATE")))
         return until(word, "-----END");
     /* conda has its token in a channel's path. */
     if (text_after(word, "t/") && text_after(after + 1 + strspn(after + 1, WORD), "/") &&
@@ -199,12 +236,21 @@ static bool names_a_place(const char *word, size_t len)
     return strchr("/@", word[-1]) && word[len] == ':' && !strchr("/ ", word[len + 1]);
 }
 
+/* An end tag names no value, and Maven's conditions for a profile hold no secret. */
+static size_t markup_len(const char *text)
+{
+    if (text_after(text, "</"))
+        return 2 + strspn(text + 2, WORD ".");
+    const char *end = text_after(text, "<activation>") ? strstr(text + 2, "activation>") : NULL;
+    return end && end[-1] == '/' ? (size_t)(end - text) : 0;
+}
+
 bool mixed_blank(const char *text, struct buf *out)
 {
     const char *const start = text;
     bool found = false, in_string = false;
     while (*text) {
-        size_t len = text_after(text, "</") ? 2 + strspn(text + 2, WORD) : strspn(text, WORD);
+        size_t len = *text == '<' ? markup_len(text) : strspn(text, WORD);
         struct secret secret = { text, 0 };
         if (len > 0 && *text != '<' && (text == start || !names_a_place(text, len)))
             secret = secret_after(text, len, in_string);

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define RANDOM "0a1b2c3d4e5f6a7b8c9d0e"
+
 static void assert_shown(const char *text, const char *shown)
 {
     AUTO_BUF struct buf out = { 0 };
@@ -65,6 +67,30 @@ TEST(a_secret_under_another_name_is_known_by_its_look)
     assert_kept("ca=\"-----BEGIN CERTIFICATE-----\\nabc\"\n");
 }
 
+TEST(a_secret_is_found_wherever_its_name_says_so)
+{
+    assert_shown("password2=a\nrepo_password_prod=b\nnexusPw=c\n",
+                 "password2=\nrepo_password_prod=\nnexusPw=\n");
+    assert_shown("{\"AWS_BEARER_TOKEN_BEDROCK\": \"" RANDOM "\"}",
+                 "{\"AWS_BEARER_TOKEN_BEDROCK\": \"\"}");
+    assert_shown("\"//r.test/:_authToken\" " RANDOM "\n", "\"//r.test/:_authToken\" \n");
+    assert_shown("\"{\\\"Authorization\\\": \\\"Bearer " RANDOM "\\\"}\"",
+                 "\"{\\\"Authorization\\\": \\\"Bearer \\\"}\"");
+    assert_shown("[\"--key\",\n \"" RANDOM "\"]", "[\"--key\",\n \"\"]");
+    assert_shown("signingKey=" RANDOM RANDOM RANDOM RANDOM "\n", "signingKey=\n");
+    assert_shown("# npm_" RANDOM "\n", "# \n");
+    assert_shown("proxy = me:pw@p.test:3128\n", "proxy = p.test:3128\n");
+    assert_kept("password_file = /a\nmax_tokens = 100\n# put the token here\nproxy = p.test:1\n");
+}
+
+TEST(the_markup_around_a_secret_stays)
+{
+    assert_shown("<gpg.passphrase>a</gpg.passphrase>\n<id>b</id>",
+                 "<gpg.passphrase></gpg.passphrase>\n<id>b</id>");
+    assert_shown("<activation><value>dev</value></activation><value>a</value>",
+                 "<activation><value>dev</value></activation><value></value>");
+}
+
 TEST(a_login_goes_from_a_url_and_a_users_name_stays)
 {
     assert_shown("url = https://me:p@ss@h.test/a@b\n", "url = https://h.test/a@b\n");
@@ -77,6 +103,11 @@ TEST(a_reference_or_a_switch_is_no_secret)
 {
     assert_kept("_authToken=${NPM_TOKEN}\n");
     assert_kept("url = https://me:${PASS}@h.test\n");
+    assert_kept("npmAuthToken: \"${NPM_TOKEN:-}\"\ntoken = \"$npm_token\"\n");
+    assert_kept("helper = \"!f() { echo password=$TOKEN; echo password=$(pass show a); }; f\"\n");
+    assert_kept("<add key=\"ClearTextPassword\" value=\"%FEED_PAT%\"/>");
+    assert_shown("npmAuthToken: \"${NPM_TOKEN:-a}\"\n", "npmAuthToken: \"${NPM_TOKEN:-}\"\n");
+    assert_shown("password=$uperSecret\npassword=$A_1\n", "password=\npassword=\n");
     assert_kept("use_token = true\n");
     assert_shown("_authToken=${A}tail\n", "_authToken=\n");
     assert_shown("_authToken=${open\nx=}\n", "_authToken=\nx=}\n");
@@ -99,6 +130,8 @@ int main(void)
         cmocka_unit_test(a_value_that_goes_on_below_goes_too),
         cmocka_unit_test(each_tools_own_spelling_is_known),
         cmocka_unit_test(a_secret_under_another_name_is_known_by_its_look),
+        cmocka_unit_test(a_secret_is_found_wherever_its_name_says_so),
+        cmocka_unit_test(the_markup_around_a_secret_stays),
         cmocka_unit_test(a_login_goes_from_a_url_and_a_users_name_stays),
         cmocka_unit_test(a_reference_or_a_switch_is_no_secret),
         cmocka_unit_test(an_edit_keeps_the_secrets_of_the_lines_that_it_left_alone),
