@@ -251,24 +251,43 @@ static void follow_links(struct settings *s, const struct site *site)
             walk_enter(&walk);
 }
 
+static void add_git_file(struct settings *s, const struct site *site, const char *dir,
+                         const char *name)
+{
+    const char *path = settings_resolve(s, dir, name, NULL);
+    bool is_known = vec_find(other, s->sites, text_is(other->rule.base, path));
+    if (!is_known)
+        add_site(s, s->sites, site->store, GIT_FILE, path);
+}
+
+/* Each checkout of the repository in `dir` has a file of its own. */
+static void add_worktrees(struct settings *s, const struct site *site, const char *dir)
+{
+    add_git_file(s, site, dir, "config.worktree");
+    AUTO_DIR DIR *listing = dir_open(AT_FDCWD, path_join(s->arena, dir, "worktrees"));
+    for (struct dirent *entry; listing && (entry = dir_next(listing));)
+        add_git_file(s, site, dir,
+                     arena_printf(s->arena, "worktrees/%s/config.worktree", entry->d_name));
+}
+
 /* Git follows includes, and a login can be in any of them. */
 static void add_includes(struct settings *s, const struct site *site, const struct buf *text)
 {
     struct git_config config = { 0 };
-    if (site->store->kind != STORE_MIXED || !strcasestr(buf_str(text), "[include") ||
-        s->sites->len > SETTINGS_ENTRIES_MAX)
+    if (s->sites->len > SETTINGS_ENTRIES_MAX)
+        return;
+    if (strcasestr(buf_str(text), "worktreeConfig"))
+        add_worktrees(s, site, path_parent(s->arena, site->rule.base));
+    if (!strcasestr(buf_str(text), "[include"))
         return;
     git_config_parse(s->arena, text, &config);
     vec_each (entry, &config) {
         if (!git_entry_includes(entry))
             continue;
         const char *in_home = text_after(entry->value, "~/");
-        const char *path = settings_resolve(
-            s, in_home ? s->policy.places.home : path_parent(s->arena, site->rule.base),
-            in_home ? in_home : entry->value, NULL);
-        bool is_known = vec_find(other, s->sites, text_is(other->rule.base, path));
-        if (!is_known)
-            add_site(s, s->sites, site->store, GIT_FILE, path);
+        add_git_file(s, site,
+                     in_home ? s->policy.places.home : path_parent(s->arena, site->rule.base),
+                     in_home ? in_home : entry->value);
     }
 }
 
