@@ -265,9 +265,13 @@ int extract_find(struct arena *arena, const char *pattern, const char *text, str
         if (result < 0)
             return result == PCRE2_ERROR_NOMATCH ? 0 : explain(result, err);
         const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(search.match);
+        /* Each alternative may have a group of its own. */
+        const PCRE2_SIZE *group = bounds + 2;
+        for (int i = 2; i < result && *group == PCRE2_UNSET; i++)
+            group += 2;
         /* A group in a lookaround can reach back into the one before. */
-        struct extent found = { bounds[2] > covered ? bounds[2] : covered, bounds[3] };
-        if (result != 1 && bounds[2] != PCRE2_UNSET && found.start < found.end) {
+        struct extent found = { group[0] > covered ? group[0] : covered, group[1] };
+        if (result != 1 && *group != PCRE2_UNSET && found.start < found.end) {
             if (out->len == EXTRACT_MATCHES_MAX)
                 return err_set(err, E2BIG, "its extract pattern matches more than %d times",
                                EXTRACT_MATCHES_MAX);
