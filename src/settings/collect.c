@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "policy/hosts.h"
+#include "record/json.h"
 #include "settings/readings.h"
 #include "settings/stages.h"
 
@@ -110,11 +111,36 @@ static const char *read_any(struct settings *s, struct entry entry, const json_t
     return NULL;
 }
 
+/* In managed settings these stop the run as any unknown key does, or are passed over. */
+static const char *without_unknown_members(struct settings *s, const struct entry *entry,
+                                           const json_t *value, const char *known)
+{
+    AUTO_JSON json_t *kept = json_object();
+    const char *name;
+    json_t *member;
+    json_object_foreach ((json_t *)value, name, member) {
+        struct origin origin = entry->origin;
+        origin.key = arena_printf(s->arena, "%s.%s", origin.key, name);
+        if (text_among(name, known))
+            json_object_set(kept, name, member);
+        else if (!json_is_null(member))
+            unknown_key(s, entry->source->dialect, &origin, name, member);
+    }
+    return dump(s->arena, kept);
+}
+
 static const char *read_object(struct settings *s, struct entry entry, const json_t *value)
 {
     if (!json_is_object(value))
         return "expected an object";
-    entry.json = entry.value;
+    const char *known = entry.key == KEY_TLS_TERMINATE
+                            ? "caCertPath caKeyPath excludeDomains extraCaCertPaths "
+                              "onlyWhereNeeded maxTunnels handshakeTimeoutMs"
+                        : entry.key == KEY_SIGV4 ? "streaming presigned sigv4a"
+                                                 : NULL;
+    entry.json = known && entry.origin.scope == SCOPE_MANAGED
+                     ? without_unknown_members(s, &entry, value, known)
+                     : entry.value;
     add(s, entry);
     return NULL;
 }
@@ -439,13 +465,16 @@ static int collect_key(struct settings *s, struct entry entry, json_t *value, st
     return 0;
 }
 
-/* What counts in a file that lends its denies: those, and the openings that it made in them. */
-static bool lends(const struct source *source, enum key key, const char *name)
+/* What counts in a file that lends its denies: whatever restricts, and the openings that it made
+ * in its denies. */
+static bool lends(const struct source *source, enum key key, const char *name, const json_t *value)
 {
     if (key == KEY_COUNT)
         return key_is_section(name, source->dialect);
+    if (key == KEY_ALLOW_UNSANDBOXED || key == KEY_AUTO_ALLOW)
+        return json_is_false(value);
     return (key == KEY_ALLOW_READ && source->anchor) ||
-           (key_is_list(key) && key_info(key)->flags & KEY_RESTRICTS);
+           (key_info(key)->flags & KEY_RESTRICTS && !json_is_false(value) && key != KEY_ENABLED);
 }
 
 static int collect_section(struct settings *s, const struct source *source, const char *section,
@@ -460,7 +489,7 @@ static int collect_section(struct settings *s, const struct source *source, cons
         bool plain = !strchr(word, '.'), is_section = plain && key_is_section(name, dialect);
         enum key key = plain ? key_find(name, dialect) : KEY_COUNT;
         int result = 0;
-        if (json_is_null(value) || (source->denies_only && !lends(source, key, name)))
+        if (json_is_null(value) || (source->denies_only && !lends(source, key, name, value)))
             continue;
         if (key != KEY_COUNT)
             result = collect_key(

@@ -184,6 +184,26 @@ static void add_from(struct settings *s, struct entry *entry, const char *projec
         add_from_scope(s, entry, project, trim(s, entry, path));
 }
 
+/* A new worktree lacks the untracked secrets that the repository's denies are about: they lie in
+ * the main checkout. A deny there must spare the worktree and the git directory that it shares. */
+static void add_from_main_checkout(struct settings *s, struct entry *entry, const char *path)
+{
+    const struct places *places = &s->policy.places;
+    if (!places->git_root || text_is(s->main_checkout, places->git_root) ||
+        path_below(places->home, s->main_checkout))
+        return;
+    const char *start = entry->source->anchor ? entry->source->anchor : places->project;
+    struct entry there = *entry;
+    there.rules = (struct path_rules){ 0 };
+    add_from(s, &there, path_join(s->arena, s->main_checkout, path_below(start, places->git_root)),
+             path);
+    entry->links = there.links;
+    vec_each (rule, &there.rules)
+        if (path_rule_match(rule, places->project, false) < 0 &&
+            path_rule_match(rule, places->git_dir, false) < 0)
+            vec_push(s->arena, &entry->rules, *rule);
+}
+
 /* The repository's local file was written for its top, but Claude Code starts its paths here. */
 static void add_relative(struct settings *s, struct entry *entry, const char *path)
 {
@@ -192,12 +212,9 @@ static void add_relative(struct settings *s, struct entry *entry, const char *pa
         add_from(s, entry, s->policy.places.project, path);
     if (source->anchor && (source->denies_only || restricts(entry)))
         add_from(s, entry, source->anchor, path);
-    /* From a worktree, the checkout that the file lies in too. A rule would mean searching it. */
-    bool is_main_checkouts = source->checkout &&
-                             !text_is(source->checkout, s->policy.places.project) &&
-                             !text_is(source->checkout, s->policy.places.git_root);
-    if (is_main_checkouts && restricts(entry) && !entry_is_rule(entry))
-        add_from(s, entry, source->checkout, path);
+    if (entry_in(entry, SCOPES_REPO) && restricts(entry) &&
+        (entry->feeds == KEY_DENY_READ || (source->checkout && !entry_is_rule(entry))))
+        add_from_main_checkout(s, entry, path);
 }
 
 static void add_anchored(struct settings *s, struct entry *entry, const char *path)

@@ -152,8 +152,16 @@ struct strings readings_of_path(struct arena *arena, const struct entry *entry, 
         /* As in Bash(npm:*): whatever starts so. */
         if (text_ends(item, ":*") && item[2])
             memcpy(item + strlen(item) - 2, "*", 2);
+        /* As on Windows, where it could escape nothing. */
+        for (char *c = item; *c && (c = strchr(c + 1, '\\'));)
+            if (isalnum((unsigned char)c[1]) || c[1] == '.' || text_after(c + 1, "**"))
+                *c = '/';
         if (text_after(item, "$HOME/") || text_after(item, "${HOME}/"))
             item = arena_printf(arena, "~%s", strchr(item, '/'));
+        char *slash = strchr(item, '/');
+        if (slash && text_among(arena_strndup(arena, item, (size_t)(slash - item)),
+                                "$PWD ${PWD} $CLAUDE_PROJECT_DIR ${CLAUDE_PROJECT_DIR}"))
+            item = arena_printf(arena, ".%s", slash);
         add_alternatives(arena, &readings, item);
     }
     return readings;
