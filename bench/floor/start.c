@@ -33,7 +33,8 @@ static void cover_if_there(struct plan *plan, const struct path_memo *home, cons
     if (path_is_unlisted(home, path) || lstat(path, &st) < 0)
         return;
     struct path_rule rule = { .flags = RULE_SECRET, .origin.text = path };
-    hard_links_add_hidden(plan->arena, &plan->policy, &rule, path, &st, &plan->linked);
+    struct hidden_links links = { &plan->policy, &plan->host_mounts, .files = &plan->linked };
+    hard_links_add_hidden(plan->arena, &links, &rule, path, &st);
     vec_push(plan->arena, &plan->mounts,
              { .kind = MOUNT_HIDE, .path = path, .is_dir = S_ISDIR(st.st_mode), .within = -1 });
 }

@@ -110,6 +110,19 @@ const struct store *store_named(const char *path)
     return NULL;
 }
 
+bool store_keeps_secrets_in(const char *name)
+{
+    bool is_firefox_profile =
+        strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789") == 8 && name[8] == '.';
+    bool is_snap_revision = !name[strspn(name, "0123456789")];
+    return is_firefox_profile || is_snap_revision || text_after(name, "Profile ") ||
+           strchr(name, '@') /* an account of gcloud's */ ||
+           text_among(name,
+                      "common config .config .mozilla mozilla firefox .thunderbird .librewolf "
+                      "google-chrome chromium BraveSoftware Brave-Browser microsoft-edge "
+                      "vivaldi opera Default Network legacy_credentials sso cli cache");
+}
+
 const struct store_move *store_move_at(size_t index)
 {
     return index < COUNT(moves) ? &moves[index] : NULL;

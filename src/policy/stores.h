@@ -1,6 +1,7 @@
 /* stores: where credentials are kept. `credentials.preset: "standard"` hides these. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Each list is of words with a space between them. */
@@ -21,6 +22,10 @@ struct store {
 const struct store *store_at(size_t index);
 /* The store that has `path`, as "~/.ssh", in its list; or NULL. */
 const struct store *store_named(const char *path);
+
+/* Whether a directory of this name, at the top of a store or in another such, is a profile, holds
+ * tokens, or is on the way to one that is or does. */
+bool store_keeps_secrets_in(const char *name);
 
 /* A variable that moves `path` and what is below it. The usual place stays hidden too. */
 struct store_move {

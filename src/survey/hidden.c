@@ -15,6 +15,7 @@ struct surveyor {
     struct hidden_survey *survey;
     struct path_rules reached; /* what denies name through links */
     struct path_rules carried; /* and the patterns that go on where links lead */
+    struct hidden_links links;
     size_t matches;
     struct expansion expansion; /* the one in hand */
 };
@@ -66,7 +67,7 @@ static void on_denied(void *context, const struct path_rule *rule, const char *p
     s->matches += border->by_pattern;
     link_targets_note(s->arena, &s->reached, rule, path);
     /* The preset has hidden the targets of those that matter in its stores. */
-    if (hard_links_add_hidden(s->arena, &s->survey->policy, rule, path, &st, &s->survey->linked))
+    if (hard_links_add_hidden(s->arena, &s->links, rule, path, &st))
         s->survey->hides_symlinks |= !(rule->flags & RULE_SECRET);
 }
 
@@ -125,7 +126,8 @@ int hidden_survey(struct arena *arena, const struct policy *policy, const char *
 {
     *out = (struct hidden_survey){ .policy = *policy };
     const struct file_policy *files = &out->policy.files;
-    struct surveyor s = { .arena = arena, .survey = out };
+    struct surveyor s = { arena, out,
+                          .links = { &out->policy, &out->mounts, .files = &out->linked } };
     if (files->disabled) {
         vec_each (file, &policy->credentials.stand_ins)
             add_border(&s, file->path, BORDER_DENIED);
@@ -166,6 +168,7 @@ int hidden_survey(struct arena *arena, const struct policy *policy, const char *
     vec_each (link, &files->kept_links)
         add_border(&s, *link, BORDER_LINK);
     vec_sort(&out->borders, compare_borders);
+    hard_links_sort(&out->linked);
     find_tracked(out);
     return 0;
 }
