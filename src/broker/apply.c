@@ -244,28 +244,41 @@ static struct ruling rule_on_call(const struct call *call, const struct file_cha
     return git_operations_review(call, change, ruling, perform_unattended);
 }
 
-/* The mounts and Landlock keep a granted directory in place, unless the one above is granted. */
-static void report_if_kept(const struct call *call, const struct file_change *change)
+/* The directory that the change takes away, if it is granted and the one above is not; or NULL. */
+static const char *granted_top(const struct call *call, const struct file_change *change)
 {
     const struct place *gone = change->at;
     if (change->kind == MOVE_NAME)
         gone = change->from;
     else if (change->kind != REMOVE_NAME)
-        return;
+        return NULL;
     if (!S_ISDIR(gone->st.st_mode))
-        return;
+        return NULL;
     struct write_query above = { .path = path_parent(call->arena, gone->path.data),
                                  .is_dir = true };
-    if (judge_decide(call, above).cause == CAUSE_UNGRANTED)
-        call_refuse(call, refusal_for(CAUSE_WRITABLE_ROOT, gone->path.data, -EROFS));
+    return judge_decide(call, above).cause == CAUSE_UNGRANTED ? gone->path.data : NULL;
 }
 
+static bool takes_a_root(const struct call *call, const struct file_change *change)
+{
+    const struct strings *roots = call->broker->config.roots;
+    const struct place *gone = change->kind == MOVE_NAME ? change->from : change->at;
+    return roots && S_ISDIR(gone->st.st_mode) && strings_have(roots, gone->path.data) &&
+           granted_top(call, change);
+}
+
+/* A root stays in place whatever the kernel would allow. Landlock also keeps a deputy's tree. */
 int perform(const struct call *call, const struct file_change *change)
 {
     struct ruling ruling = rule_on_call(call, change);
+    bool is_allowed = !ruling.refusal.error;
+    if (is_allowed && takes_a_root(call, change))
+        ruling = failure(-EROFS);
     int result = carry_out(call, change, &ruling);
-    if (!ruling.refusal.error && (result == -EROFS || result == -EACCES))
-        report_if_kept(call, change);
+    const char *kept =
+        is_allowed && (result == -EROFS || result == -EACCES) ? granted_top(call, change) : NULL;
+    if (kept)
+        call_refuse(call, refusal_for(CAUSE_WRITABLE_ROOT, kept, -EROFS));
     return result;
 }
 

@@ -17,6 +17,7 @@
 
 struct broker_config {
     const struct policy *policy;
+    const struct strings *roots;       /* the tops of the writable trees; may be NULL */
     const struct git_redirects *git;   /* for git_redirects.earlier; may be NULL */
     const struct linked_files *linked; /* hidden files that have other names; may be NULL */
     struct moved *moved;               /* with TRAIT_READS: see hostview/moved.h */

@@ -213,6 +213,7 @@ static int start_broker(struct init *init, struct err *err)
     const struct init_links *links = init->links;
     struct broker_config config = {
         .policy = &init->plan->policy,
+        .roots = &init->plan->roots,
         .git = init->plan->git,
         .linked = &init->plan->linked,
         .moved = init->moved,

@@ -69,7 +69,6 @@ def test_one_fix_lets_a_directory_go_and_opens_nothing_beside_it(w, line):
     assert not w.exists("~/x/d")
 
 
-@pytest.mark.needs("confined-broker")
 @pytest.mark.parametrize("line", ["find ~/x -delete", "perl -e 'rename shift, 1 or die' ~/x"])
 def test_so_does_one_for_a_directory_that_is_granted_already(w, line):
     w.write("~/x/f")
@@ -78,7 +77,6 @@ def test_so_does_one_for_a_directory_that_is_granted_already(w, line):
     assert not w.exists("~/x")
 
 
-@pytest.mark.needs("confined-broker")
 @pytest.mark.parametrize("line", ["rm -r ~/.cache", "rmdir ~/proj"])
 def test_no_grant_is_proposed_to_remove_the_project_or_a_shared_directory(w, line):
     w.write("~/.cache/tool/f")
