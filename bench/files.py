@@ -186,17 +186,26 @@ def search_without_namespaces(bench: Bench) -> None:
 
     def prepare(each: str) -> None:
         npmrc.write_text("//npm.example.test/:_authToken=x\n" * ("token" in each))
-    for tool, most in ("grep -r", 1.5), ("rg", None):
-        line = f"! {tool} no-such-word /usr/include"
+
+    def compare(title: str, line: str, place: str, cases: dict[str, tuple[str, int]]) -> None:
         runs = {"bare": ["bash", "-c", line]}
-        for name, globs in ("a token in ~/.npmrc", 0), ("denies outside", 0), ("a deny inside", 1):
-            runs[name] = bench.cordon(line, "--isolation", "no-namespaces",
+        for name, (text, globs) in cases.items():
+            runs[name] = bench.cordon(text, "--isolation", "no-namespaces",
                                       settings=rules(globs=globs))
-        runs["a deny inside, in a script"] = bench.cordon(
-            f"sh -c '{line}'", "--isolation", "no-namespaces", settings=rules(globs=1))
         runs["empty-reader"] = bench.floor("empty-reader", line)
-        bench.compare(f"{tool} without namespaces", 21,
-                      {name: (argv, "empty") for name, argv in runs.items()}, most, prepare=prepare)
+        bench.compare(title, 21, {name: (argv, place) for name, argv in runs.items()}, 1.5,
+                      prepare=prepare)
+    workloads.headers(bench.home)
+    for tool in "grep -r", "rg":
+        line = f"! {tool} no-such-word /usr/include"
+        compare(f"{tool} without namespaces", line, "empty", {
+            "a token in ~/.npmrc": (line, 0), "denies outside": (line, 0), "a pattern": (line, 1),
+            "a pattern, in a script": (f"eval '{line}'", 1)})
+        line = f"! {tool} -q no-such-word . 2>/dev/null"
+        for place, what in ("headers", "files"), ("headers-x4", "files, four times the size"), (
+                "headers-directory", "a directory"):
+            compare(f"{tool} of a project where a pattern hides {what}", line, place,
+                    {"no-namespaces": (line, 1)})
     npmrc.unlink()
 
 

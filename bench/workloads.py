@@ -42,6 +42,14 @@ def large_tree(top: Path) -> None:
             (directory / f"{file}.c").touch()
 
 
+def headers(top: Path) -> None:
+    """Projects of C headers, with something in each for `**/*.secret0` to hide."""
+    for name, copies, make in (("headers", 1, "touch"), ("headers-x4", 4, "touch"),
+                               ("headers-directory", 1, "mkdir")):
+        shell(repository(top / name), f"for n in {{1..{copies}}}; do cp -r /usr/include $n; done; "
+              f"git add .; {make} a.secret0 1/linux/b.secret0")
+
+
 def worktrees(top: Path) -> None:
     shell(repository(top / "worktrees"),
           "for n in {1..300}; do git worktree add -q --detach trees/$n; done")

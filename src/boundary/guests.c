@@ -248,6 +248,7 @@ static int run_line(struct guest *guest, struct report *report, struct err *err)
     request.program = helper;
     request.argv = argv.items;
     request.null_fd = theirs;
+    request.searched = (struct searched){ 0 }; /* what runs here serves the guest's files */
     int status = sandbox_run(&request, report, err);
     bool was_ended = report->used.breach.happened;
     take_news(guest->request->policy, ours, report);

@@ -166,7 +166,7 @@ static void grant_all_but_dev(struct layer *layer)
 static void grant_readable(struct layer *layer, const struct plan *plan)
 {
     vec_each (tree, &plan->readable.trees)
-        grant(layer, tree->path, tree->is_dir ? READ | LIST : READ);
+        grant(layer, tree->path, (tree->is_only_listed ? 0 : READ) | (tree->is_dir ? LIST : 0));
     grant(layer, "/dev", LIST);
     grant(layer, "/dev/shm", READ);
     grant(layer, "/proc", READ | LIST);

@@ -66,9 +66,8 @@ struct line_decision {
     enum coverage coverage;
     struct VEC(struct line_part) parts;
     struct leavers leavers;
-    bool hides_status;  /* of a covered command, by a pipe */
-    bool may_move;      /* it could leave the shell in another directory */
-    bool only_searches; /* by its looks, which no guard may rest on */
+    bool hides_status; /* of a covered command, by a pipe */
+    bool may_move;     /* it could leave the shell in another directory */
     const char *placement_reason;
     const char *near_miss; /* how an exclusion nearly applied and what to change, or NULL */
 

@@ -209,8 +209,7 @@ struct line_decision policy_decide_line(struct arena *arena, const struct policy
     struct dirs start = { .paths = { request->cwd ? request->cwd : policy->places.project },
                           .count = 1 };
     struct line line = line_read(arena, policy, request, request->line, &start);
-    struct line_decision out = { .may_move = line.moves || line.tree->doubts || line.tree->error,
-                                 .only_searches = search_is_all(&line) };
+    struct line_decision out = { .may_move = line.moves || line.tree->doubts || line.tree->error };
     place(&line, &out);
     split(&line, &out);
 

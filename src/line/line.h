@@ -114,9 +114,6 @@ struct leavers split_find(const struct line *line, const struct line_decision *d
                           line_decide_fn *decide);
 void split_restrict(struct arena *arena, struct line_decision *out);
 
-/* search.c */
-bool search_is_all(const struct line *line);
-
 /* removal.c: the first operand of rm or rmdir that nothing may approve, or NULL */
 const char *removal_find_critical(const struct line *line);
 

@@ -201,6 +201,24 @@ const struct origin *target_matches_denied(const struct line *line, const struct
     return NULL;
 }
 
+bool target_add_paths(const struct line *line, const struct target *target, struct strings *paths)
+{
+    struct locations locations = locate(line, target);
+    for (size_t i = 0; i < locations.len; i++) {
+        const char *given = locations.items[i].given;
+        if (!target->word || !(target->word->flags & WORD_GLOB) || !line->request->expand) {
+            vec_push(line->arena, paths, locations.items[i].resolved);
+            continue;
+        }
+        struct strings found = line->request->expand(line->arena, given);
+        char *start = arena_strndup(line->arena, given, strcspn(given, "*?[") + 1);
+        vec_push(line->arena, &found, path_parent(line->arena, start));
+        vec_each (path, &found)
+            vec_push(line->arena, paths, target_resolve(line, "/", *path));
+    }
+    return locations.certain;
+}
+
 bool target_holds_denied(const struct line *line, const struct target *target)
 {
     struct locations locations = locate(line, target);

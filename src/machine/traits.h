@@ -18,7 +18,7 @@ enum trait {
     TRAIT_PUBLISH = 1 << 10,        /* its listeners appear on the host's loopback */
     TRAIT_HOST_SOCKET = 1 << 11,    /* a standard stream is a TCP connection of the host's */
     TRAIT_REDIRECT = 1 << 12,       /* nftables turns its connections to the proxy */
-    TRAIT_READ_GRANTS = 1 << 13, /* Landlock grants reads, so the broker lists some directories */
+    TRAIT_READ_GRANTS = 1 << 13, /* Landlock grants reads, and the broker lists some directories */
     TRAIT_OLD_SOCKETS = 1 << 14, /* the command may ask whose the session's sockets are */
     TRAIT_STAND_INS = 1 << 15,   /* no mount shows a file's stand-in, so the broker hands it out */
     TRAIT_END = 1 << 16,

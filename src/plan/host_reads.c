@@ -10,6 +10,32 @@ enum {
     HELD_MAX = 200 /* of init's descriptors */
 };
 
+static bool is_search(const struct plan *plan)
+{
+    return plan->searched.paths.len > 0;
+}
+
+/* Any command but a search may come to any path. */
+static bool may_come_to(const struct plan *plan, const char *path)
+{
+    return !is_search(plan) || vec_find(top, &plan->searched.paths, path_below(path, *top));
+}
+
+/* The broker opens a file in the time that a walk takes for some forty entries, so a search of the
+ * project is worth a longer walk: whole, or twenty entries for each of about 80 bytes of index. */
+struct survey_limits host_reads_limits(const struct plan *plan)
+{
+    const struct places *places = &plan->policy.places;
+    struct survey_limits limits = SURVEY_QUICK;
+    struct stat index;
+    if (plan->searched.is_whole_project)
+        limits.unmetered = places->project;
+    else if (is_search(plan) && may_come_to(plan, places->project) && places->git_dir &&
+             stat(path_join(plan->arena, places->git_dir, "index"), &index) == 0)
+        limits.entries += (size_t)index.st_size / 4;
+    return limits;
+}
+
 /* Of git's configuration the broker makes every change, so it knows whose a secret there is. */
 static bool is_freely_written(const struct plan *plan, const char *path)
 {
@@ -21,7 +47,7 @@ static bool can_grant_around(const struct plan *plan, const struct path_rule *de
 {
     if (path_below(deny->base, "/dev"))
         return false;
-    return !deny->glob || (plan->only_searches && !text_is(deny->base, "/"));
+    return !deny->glob || (is_search(plan) && !text_is(deny->base, "/"));
 }
 
 const char *host_reads_why_no_grants(const struct plan *plan, const struct hidden_survey *survey)
@@ -49,7 +75,7 @@ const char *host_reads_why_no_grants(const struct plan *plan, const struct hidde
 static bool will_do_for_search(const struct plan *plan, const struct readable *readable)
 {
     const struct places *places = &plan->policy.places;
-    return plan->only_searches && (!places->temp || readable_holds(readable, places->temp)) &&
+    return is_search(plan) && (!places->temp || readable_holds(readable, places->temp)) &&
            (!places->git_dir || readable_holds(readable, places->git_dir)) &&
            !vec_find(file, &plan->policy.credentials.stand_ins, plan_root_of(plan, file->path));
 }
@@ -73,13 +99,28 @@ static void hold_if_remote(struct plan *plan, const struct mount_table *mounts, 
         vec_push(plan->arena, &plan->held, path);
 }
 
+static bool needs_stand_ins(const struct plan *plan)
+{
+    return vec_find(file, &plan->policy.credentials.stand_ins, may_come_to(plan, file->path));
+}
+
+/* Lets Landlock itself list the ways that a search comes to, if it safely can. */
+static bool needs_listings(struct plan *plan, const struct hidden_survey *survey)
+{
+    return vec_find(
+        way, &plan->readable.ways,
+        may_come_to(plan, *way) &&
+            !(is_search(plan) && readable_let_list(plan->arena, &plan->readable, survey, *way)));
+}
+
 /* Where the broker sees opens in any case, it also serves the files that may yet gain a secret. */
 static struct strings withheld_files(const struct plan *plan)
 {
-    const struct credential_policy *credentials = &plan->policy.credentials;
     struct strings withheld = { 0 };
-    vec_each (path, &credentials->mixed)
-        if (credentials->stand_ins.len > 0 && !plan_root_of(plan, *path))
+    if (!needs_stand_ins(plan))
+        return withheld;
+    vec_each (path, &plan->policy.credentials.mixed)
+        if (!plan_root_of(plan, *path))
             vec_push(plan->arena, &withheld, *path);
     return withheld;
 }
@@ -97,7 +138,12 @@ void host_reads_plan(struct plan *plan, const struct hidden_survey *survey)
         plan->why_brokered = host_reads_why_not_these(plan, &plan->readable);
     }
     plan->reads = plan->why_brokered ? READS_BROKERED : READS_GRANTED;
-    if (plan->reads == READS_GRANTED)
-        vec_each (tree, &plan->readable.trees)
-            hold_if_remote(plan, &survey->mounts, tree->path);
+    if (plan->reads == READS_BROKERED)
+        return;
+    if (needs_stand_ins(plan))
+        plan->traits |= TRAIT_READ_GRANTS | TRAIT_STAND_INS;
+    else if (needs_listings(plan, survey))
+        plan->traits |= TRAIT_READ_GRANTS;
+    vec_each (tree, &plan->readable.trees)
+        hold_if_remote(plan, &survey->mounts, tree->path);
 }

@@ -4,6 +4,8 @@
 
 #include "plan/plan.h"
 
+/* How far it pays to look for what the patterns name. */
+struct survey_limits host_reads_limits(const struct plan *plan);
 void host_reads_plan(struct plan *plan, const struct hidden_survey *survey);
 
 /* Why only the broker can hide it all, or NULL if Landlock may. These two do no I/O. */

@@ -166,8 +166,10 @@ static void list_hidden(struct plan *plan, const struct hidden_survey *survey)
 static int plan_reads(struct plan *plan, struct err *err)
 {
     struct hidden_survey survey;
-    if (hidden_survey(plan->arena, &plan->policy, plan->cwd,
-                      plan_has(plan, TRAIT_BROKER) ? SURVEY_QUICK : SURVEY_WHOLE, &survey, err) < 0)
+    struct survey_limits limits = plan_has(plan, TRAIT_BROKER) ? SURVEY_QUICK : SURVEY_WHOLE;
+    if (plan_has(plan, TRAIT_HOST_VIEW))
+        limits = host_reads_limits(plan);
+    if (hidden_survey(plan->arena, &plan->policy, plan->cwd, limits, &survey, err) < 0)
         return err_result(err);
     plan->policy = survey.policy;
     plan->linked = survey.linked;
@@ -179,9 +181,7 @@ static int plan_reads(struct plan *plan, struct err *err)
         return err_result(err);
     if (plan->reads == READS_BROKERED)
         plan->traits |= TRAIT_READS;
-    if (plan->reads == READS_GRANTED)
-        plan->traits |= TRAIT_READ_GRANTS;
-    if (plan->reads != READS_COVERED && plan->policy.credentials.stand_ins.len > 0)
+    if (plan->reads == READS_BROKERED && plan->policy.credentials.stand_ins.len > 0)
         plan->traits |= TRAIT_STAND_INS;
     return 0;
 }
@@ -212,7 +212,7 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
         .traces = request->trace,
         .holds_reads = request->holds_reads,
         .learns = request->learns,
-        .only_searches = request->only_searches,
+        .searched = request->searched,
     };
     /* Landlock forbids every mount, and the mounts alone can do without it. */
     if (out->tier == TIER_NO_BROKER && request->policy->user_namespaces)

@@ -11,9 +11,9 @@ struct plan_request {
     enum tier tier;
     unsigned lacks; /* what earlier attempts found missing */
     bool trace, in_session;
-    bool holds_reads;   /* someone can be asked about what filesystem.ask hides */
-    bool learns;        /* any directory may become writable */
-    bool only_searches; /* it can do without the files that are made while it runs */
+    bool holds_reads; /* someone can be asked about what filesystem.ask hides */
+    bool learns;      /* any directory may become writable */
+    struct searched searched;
 };
 
 /* `out` needs plan_free, also after a failure. */

@@ -5,6 +5,7 @@
 #include "journal/control.h"
 #include "machine/tier.h"
 #include "machine/traits.h"
+#include "policy/searched.h"
 #include "survey/readable.h"
 
 #include <sched.h>
@@ -69,7 +70,8 @@ struct plan {
     struct late_variables masked;
     struct journal_link journal; /* zero without a broker */
 
-    bool traces, holds_reads, learns, only_searches;
+    bool traces, holds_reads, learns;
+    struct searched searched;
     enum read_means reads;
     const char *why_brokered;
     struct readable readable;       /* for READS_GRANTED */

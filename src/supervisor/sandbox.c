@@ -41,7 +41,7 @@ static int attempt(struct mask_link *masks, enum tier tier, unsigned *lacks,
         .trace = request->trace,
         .holds_reads = file_ask_holds_reads(request),
         .learns = request->learns,
-        .only_searches = request->only_searches,
+        .searched = request->searched,
         .in_session = request->session != NULL,
     };
     __attribute__((cleanup(prepare_clear), unused)) struct strings made =

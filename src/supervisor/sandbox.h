@@ -3,6 +3,7 @@
 
 #include "journal/control.h"
 #include "machine/tier.h"
+#include "policy/searched.h"
 #include "record/report.h"
 #include "supervisor/follower.h"
 
@@ -39,9 +40,9 @@ struct sandbox_request {
     const char *program; /* NULL: argv[0], found on PATH */
     enum tier tier;
     bool trace;
-    bool learns;        /* what would be asked about is let through, and put in the report */
-    bool only_searches; /* as in a plan_request */
-    bool tells_tier;    /* the report will be read, so a lesser tier is named in it, once */
+    bool learns;              /* what would be asked about is let through, and put in the report */
+    bool tells_tier;          /* the report will be read, so a lesser tier is named in it, once */
+    struct searched searched; /* optional */
     struct confinement *confinement; /* optional; filled in, from the command's start */
     const char *session;             /* optional */
     /* The program's standard streams. NULL gives it this process's, which then lets go of its

@@ -159,13 +159,14 @@ static void walk_dir(struct search *search, const char *top, const glob_state *s
     memcpy(states, start, count * sizeof *states);
     AUTO_WALK struct walk walk = walk_at(AT_FDCWD, top, top);
     walk.depth_max = depth_max;
+    bool is_metered = !expansion->unmetered || !path_below(top, expansion->unmetered);
     while (expansion->budget > 0 && walk_step(&walk)) {
         if (walk.is_back) {
             check_listing(expansion, &walk, walk.error);
             continue;
         }
         glob_state *row = states + walk.depth * count;
-        expansion->budget -= walk.depth > 0;
+        expansion->budget -= is_metered && walk.depth > 0;
         if (walk.depth > 0 && !visit(search, &walk, row - count, row))
             continue;
         if (expansion->listing)

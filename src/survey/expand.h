@@ -13,6 +13,7 @@ struct expansion {
     void (*found)(void *context, const struct path_rule *rule, const char *path);
     void *context;
     size_t budget;                /* directory entries that may still be read */
+    const char *unmetered;        /* optional: a walk that starts in here costs no budget */
     const struct strings *within; /* optional: globs are matched only in these directories */
     const char *from;             /* optional: and only below this one */
     void (*listing)(void *context, const char *dir); /* optional: comes before each is read */

@@ -143,6 +143,7 @@ int hidden_survey(struct arena *arena, const struct policy *policy, const char *
     s.expansion = (struct expansion){ .found = on_denied,
                                       .context = &s,
                                       .budget = limits.entries,
+                                      .unmetered = limits.unmetered,
                                       .crossing = on_crossing,
                                       .memo = memo,
                                       .follows_links = true,

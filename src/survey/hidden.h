@@ -38,11 +38,12 @@ struct hidden_survey {
 struct survey_limits {
     size_t entries; /* that a search for patterns may read */
     size_t matches;
+    const char *unmetered; /* optional: entries in here do not count */
 };
 
 /* Beyond these, searching and mounting take longer than brokering a command's reads. */
-#define SURVEY_QUICK ((struct survey_limits){ 20000, 300 })
-#define SURVEY_WHOLE ((struct survey_limits){ SIZE_MAX, SIZE_MAX })
+#define SURVEY_QUICK ((struct survey_limits){ 20000, 300, NULL })
+#define SURVEY_WHOLE ((struct survey_limits){ SIZE_MAX, SIZE_MAX, NULL })
 
 int hidden_survey(struct arena *arena, const struct policy *policy, const char *cwd,
                   struct survey_limits limits, struct hidden_survey *out, struct err *err);

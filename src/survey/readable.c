@@ -90,12 +90,14 @@ static bool is_ungranted_elsewhere(const struct finder *f, const struct stat *st
 bool readable_has_now(const struct readable *readable, const char *path)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    for (; path[1]; path = path_parent(&arena, path)) {
+    for (bool is_dir = true; path[1]; path = path_parent(&arena, path)) {
         struct stat st;
         if (lstat(path, &st) < 0)
             return false;
+        is_dir &= S_ISDIR(st.st_mode);
         vec_each (tree, &readable->trees)
-            if (tree->inode == st.st_ino && tree->device == st.st_dev)
+            if (tree->inode == st.st_ino && tree->device == st.st_dev &&
+                (is_dir || !tree->is_only_listed))
                 return true;
     }
     return false;
@@ -104,9 +106,25 @@ bool readable_has_now(const struct readable *readable, const char *path)
 bool readable_holds(const struct readable *readable, const char *path)
 {
     vec_each (tree, &readable->trees)
-        if (path_below(path, tree->path))
+        if (path_below(path, tree->path) && !tree->is_only_listed)
             return true;
     return path_below(path, "/dev/shm") != NULL;
+}
+
+bool readable_let_list(struct arena *arena, struct readable *readable,
+                       const struct hidden_survey *survey, const char *way)
+{
+    struct stat st;
+    if (readable_has_now(readable, way))
+        return true;
+    if (!way[1] || lstat(way, &st) < 0)
+        return false;
+    vec_push(arena, &readable->trees, { way, true, true, st.st_dev, st.st_ino });
+    bool shows_names = vec_find(border, &survey->borders,
+                                border->role == BORDER_DENIED && S_ISDIR(border->type) &&
+                                    readable_has_now(readable, border->path));
+    readable->trees.len -= shows_names;
+    return !shows_names;
 }
 
 struct readable readable_find(struct arena *arena, const struct hidden_survey *survey,

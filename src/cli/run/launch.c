@@ -6,9 +6,11 @@
 #include "boundary/boundary.h"
 #include "cli/load.h"
 #include "cli/run/approve.h"
+#include "cli/run/decide.h"
 #include "cli/run/processes.h"
 #include "cli/run/watch.h"
 #include "edit/edit.h"
+#include "line/search.h"
 #include "machine/traits.h"
 #include "record/audit.h"
 #include "record/news.h"
@@ -135,9 +137,11 @@ int launch_sandboxed(struct launch *launch, const char *const *argv, struct err 
     AUTO_FD int conversation =
         launch->is_agents && launch->options->session ? processes_open_agent() : -1;
     launch_announce(launch);
-    recorder_open(&launch->recorder, &launch->settings->policy, launch->report);
+    const struct settings *settings = launch->settings;
+    recorder_open(&launch->recorder, &settings->policy, launch->report);
+    struct line_request line = cli_line_request(settings->arena, launch->report->line, false);
     struct sandbox_request request = {
-        .policy = &launch->settings->policy,
+        .policy = &settings->policy,
         .argv = argv,
         .program = launch->program,
         .tier = launch->tier,
@@ -148,14 +152,14 @@ int launch_sandboxed(struct launch *launch, const char *const *argv, struct err 
         .follower = launch->follower,
         .confinement = &launch->confinement,
         .learns = launch->options->learn,
-        .only_searches = launch->only_searches,
+        .searched = search_find(settings->arena, &settings->policy, &line),
         .conversation = conversation,
         .on_tick = watch_tick,
         .latest = watch_latest,
         .journal = launch->recorder.link,
         .on_background = watch_background,
         .save_host = save_host,
-        .on_opened = launch->settings->is_bare ? NULL : on_opened,
+        .on_opened = settings->is_bare ? NULL : on_opened,
         /* A whole agent's housekeeping would be asked about at every start. */
         .save_path = launch->options->agent && !launch->options->learn ? NULL : save_path,
         .context = launch,

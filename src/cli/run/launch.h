@@ -19,7 +19,6 @@ struct launch {
     const char *program;       /* optional: what to execute in place of argv[0] */
     struct follower *follower; /* optional, as in a sandbox_request */
     int null_fd;               /* the same */
-    bool only_searches;        /* the same */
     bool is_unlogged;          /* launch_end will not be called */
     bool is_agents;            /* one call of a conversation, with which its processes end */
     struct steering steering;  /* its request is optional */

@@ -140,7 +140,6 @@ static int run_inside(struct line_run *run, const char *const *argv, struct err 
 {
     run->launch.program = HOST_SHELL;
     run->launch.is_agents = run->caller;
-    run->launch.only_searches = run->decision.only_searches;
     int status = launch_sandboxed(&run->launch, argv, err);
     if (status > 0 || (status == 0 && run->decision.hides_status))
         hint_placement(run);

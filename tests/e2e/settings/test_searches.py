@@ -75,3 +75,62 @@ def test_ripgrep_follows_a_link_to_a_directory_with_a_denied_file(w, line, confi
     w.path("c/link").symlink_to("../a/b")
     env = {"RIPGREP_CONFIG_PATH": str(w.write("~/rgrc", config))} if config else {}
     assert sorted(w.ok(line, *TIER, env=env).split()) == ["c/link/open", "c/open"]
+
+
+@pytest.fixture(name="only_files")
+def fixture_only_files(w):
+    """No directory of the project is hidden, so Landlock alone can let a search list it."""
+    w.host("rm -r private a/old-keys")
+    w.write("~/.npmrc", "a=b\n_authToken=marker\n")
+
+
+@pytest.mark.usefixtures("only_files")
+@pytest.mark.parametrize("line", [
+    "grep -rl marker .", "grep -rl marker *", "sh -c 'grep -rl marker'",
+    "find . -type f -exec grep -l marker {} +", "find . -type f | xargs grep -l marker"])
+def test_a_search_with_no_trap_finds_all_that_is_not_denied(w, line):
+    found = w.run(line, *TIER).stdout.split()
+    assert sorted(name.lstrip("./") for name in found) == ["a/b/open", "c/open", "top"]
+
+
+@pytest.mark.usefixtures("only_files")
+def test_a_line_that_only_looks_like_a_search_lists_no_hidden_directory(w):
+    w.write("~/.ssh/id_marker", "marker\n")
+    tries = "ls ~/.ssh; cat ~/.npmrc ~/.ssh/id_marker .env a/k.pem; ls a"
+    assert w.run("grep -r x", *TIER, **disguised(w, tries)).stdout == "b\nk.pem\n"
+
+
+@pytest.mark.usefixtures("only_files")
+@pytest.mark.parametrize("change", ["mkdir private", "mkdir a/new-keys", "mv ~/.aws a/aws"])
+def test_a_search_is_ended_when_it_could_list_a_hidden_directory(w, change):
+    os.mkfifo(w.path("~/pause"))
+    w.write("~/.aws/credentials", "marker\n")
+    command = w.start("grep -r x", *TIER, **disguised(w, "touch c/started; cat ~/pause"))
+    wait_until(w.path("c/started").exists)
+    w.host(change)
+    assert command.wait(30) == 137 and "the command was ended" in command.stderr.read()
+
+
+@pytest.mark.usefixtures("only_files")
+@pytest.mark.parametrize("path", ["~/.npmrc", "c/link", "c/l*", "~/.npm*"])
+def test_a_search_that_names_a_file_of_settings_reads_it_without_its_token(w, path):
+    w.path("c/link").symlink_to(w.path("~/.npmrc"))
+    assert w.ok(f"grep -rh = {path}", *TIER) == "a=b\n_authToken=\n"
+
+
+@pytest.mark.usefixtures("only_files")
+@pytest.mark.parametrize("line", ["grep -rl findme ~", "grep -Rl findme c", "grep -rl findme ~/*"])
+def test_a_search_can_list_the_home_directory(w, line):
+    w.write("~/notes/file", "findme\n")
+    w.path("c/link").symlink_to(w.home)
+    assert "notes/file\n" in w.run(line, *TIER).stdout
+
+
+@pytest.mark.skipif(not shutil.which("rg"), reason="needs ripgrep")
+@pytest.mark.usefixtures("only_files")
+@pytest.mark.parametrize("token", ["", "[http]\nextraheader = secret\n"])
+def test_ripgrep_ignores_what_gits_configuration_says(w, token):
+    w.git_init()
+    w.write("~/ignored", "top\n")
+    w.write("~/.gitconfig", f"[core]\nexcludesFile = {w.home}/ignored\n{token}")
+    assert sorted(w.run("rg -l marker .", *TIER).stdout.split()) == ["./a/b/open", "./c/open"]

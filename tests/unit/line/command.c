@@ -1,6 +1,7 @@
 #include "line/command.h"
 #include "base/buf.h"
 #include "base/mem.h"
+#include "line/search.h"
 #include "unit.h"
 
 #include <string.h>
@@ -396,19 +397,62 @@ TEST(listing_forms_are_read_only_and_their_neighbours_are_not)
            "./node --version", "python3 --version a", "git cat-file --filters a:b", "nl /etc/a");
 }
 
-TEST(a_search_neither_writes_nor_waits_nor_runs_an_unknown_program)
+/* The paths with spaces between, less git's files. */
+static const char *searched(const char *line)
 {
     struct policy policy = make_policy(true);
-    const char **line = LINES("rg x", "! grep -rn x . 2>/dev/null | head -5", "cd a && rg x | wc",
-                              "git ls-files | xargs grep x", "timeout 5 rg x; echo done");
+    struct line_request request = { .line = line, .cwd = "/p" };
+    struct strings paths = search_find(&arena, &policy, &request).paths;
+    AUTO_BUF struct buf all = { 0 };
+    vec_each (path, &paths)
+        if (!strstr(*path, "config"))
+            buf_printf(&all, "%s%s", all.len ? " " : "", *path);
+    return arena_strdup(&arena, buf_str(&all));
+}
+
+TEST(a_search_neither_writes_nor_waits_nor_runs_an_unknown_program)
+{
+    const char **line =
+        LINES("grep x f", "rg x > f", "rg x | tee f", "make; rg x", "rg --pre p x", "rg x &",
+              "sleep 1; rg x", "until rg x; do true; done", "rg $(make)", "rg 'x", "",
+              "sh -c 'make; rg x'", "bash -lc 'rg x'", "sh -c \"rg $x\"", "find -exec rm {} +",
+              "find -exec grep x {} + -delete", "find -delete -exec grep x {} +");
     for (; *line; line++)
-        if (!decide(&policy, *line, false).only_searches)
+        if (*searched(*line))
             fail_msg("%s", *line);
-    line = LINES("grep x f", "rg x > f", "rg x | tee f", "make; rg x", "rg --pre p x", "rg x &",
-                 "sleep 1; rg x", "until rg x; do true; done", "rg $(make)", "rg 'x", "");
-    for (; *line; line++)
-        if (decide(&policy, *line, false).only_searches)
-            fail_msg("%s", *line);
+}
+
+TEST(only_a_search_that_skips_nothing_reads_the_whole_project)
+{
+    struct policy policy = make_policy(true);
+    policy.places.git_dir = "/home/u/proj/.git";
+    const char **line = LINES("grep -r x", "find .. | xargs grep x", NULL, "rg x", "grep -r x a",
+                              "grep -r --exclude-dir=a x", "ls; grep -r x a", "git grep x");
+    for (int expected = 1; expected >= 0; expected--, line++)
+        for (; *line; line++) {
+            struct line_request request = { .line = *line, .cwd = policy.places.project };
+            assert_int_equal(search_find(&arena, &policy, &request).is_whole_project, expected);
+        }
+}
+
+TEST(a_search_is_known_to_stay_in_its_paths_or_may_go_anywhere)
+{
+    static const char *const cases[][2] = {
+        { "rg x", "/p" },
+        { "! grep -rn x a ~/b 2>/dev/null | head -5 < /c", "/p/a /home/u/b /c" },
+        { "cd a && rg x b | wc", "/p/a/b" },
+        { "timeout 5 rg x ../q; echo $?", "/q" },
+        { "sh -c 'rg x a'", "/p/a" },
+        { "find a -type f | xargs grep x", "/p/a" },
+        { "find a -exec grep x {} +", "/p/a" },
+        { "git grep x", "/" },
+        { "cat a | xargs grep x", "/p/a /" },
+        { "grep -R x a", "/p/a /" },
+        { "rg x \"$dir\"", "/" },
+        { "rg $x a", "/p/a /" },
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        assert_string_equal(searched(cases[i][0]), cases[i][1]);
 }
 
 int main(void)
@@ -439,6 +483,8 @@ int main(void)
         cmocka_unit_test(listing_forms_are_read_only_and_their_neighbours_are_not),
         cmocka_unit_test(pattern_or_value_cannot_expand_into_unchecked_files),
         cmocka_unit_test(a_search_neither_writes_nor_waits_nor_runs_an_unknown_program),
+        cmocka_unit_test(only_a_search_that_skips_nothing_reads_the_whole_project),
+        cmocka_unit_test(a_search_is_known_to_stay_in_its_paths_or_may_go_anywhere),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     arena_free(&arena);

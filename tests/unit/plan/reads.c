@@ -84,7 +84,7 @@ TEST(landlock_hides_a_pattern_only_from_a_search)
     assert_null(host_reads_why_no_grants(&plan, &survey));
     vec_push(&arena, &plan.policy.files.deny_read, { "/h", .glob = glob_compile(&arena, "*.pem") });
     assert_non_null(host_reads_why_no_grants(&plan, &survey));
-    plan.only_searches = true;
+    vec_push(&arena, &plan.searched.paths, "/p");
     assert_null(host_reads_why_no_grants(&plan, &survey));
     vec_push(&arena, &plan.policy.files.deny_read, { "/", .glob = glob_compile(&arena, "*/shm") });
     assert_non_null(host_reads_why_no_grants(&plan, &survey));
@@ -98,7 +98,7 @@ TEST(landlock_hides_a_path_in_a_writable_directory_only_from_a_search)
     assert_null(host_reads_why_not_these(&plan, &readable));
     vec_push(&arena, &plan.roots, "/h");
     assert_non_null(host_reads_why_not_these(&plan, &readable));
-    plan.only_searches = true;
+    vec_push(&arena, &plan.searched.paths, "/p");
     assert_non_null(host_reads_why_not_these(&plan, &readable));
     vec_push(&arena, &readable.trees, ((struct readable_tree){ .path = "/t", .is_dir = true }));
     assert_null(host_reads_why_not_these(&plan, &readable));
