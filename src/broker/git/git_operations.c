@@ -6,13 +6,13 @@
 #include "base/text.h"
 #include "base/walk.h"
 #include "broker/ask/parking.h"
+#include "broker/git/installers.h"
 #include "broker/git/originals.h"
 #include "broker/git/repositories.h"
 #include "broker/git/rewrites.h"
 #include "broker/judge.h"
 #include "broker/processes.h"
 #include "git/pointer.h"
-#include "git/redirects.h"
 #include "git/verb.h"
 #include "policy/git_paths.h"
 
@@ -21,7 +21,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -33,8 +32,6 @@
 #define REMOVERS "rm submodule--helper"
 /* Between their steps these trust the times of what they wrote, which a draft does not keep. */
 #define SEQUENCERS "rebase cherry-pick revert am"
-/* The oldest form of it, which git-lfs knows as its own and brings up to date. */
-#define LFS_HOOK "#!/bin/sh\ngit lfs pre-push \"$@\"\n"
 
 enum {
     ARGUMENTS_MAX = 1 << 22,
@@ -61,11 +58,7 @@ struct operation {
 struct git_operations {
     struct operation *first;
     pid_t seen[64]; /* by is_gits_first */
-    /* The last program that ran `git config`, as husky does before it writes its hooks. */
-    pid_t installer;
-    bool installer_failed;
-    struct rewrites installed;
-    int sink; /* for what git-lfs writes; 0 until then */
+    struct installers installers;
 };
 
 static struct git_operations *state(struct broker *broker)
@@ -133,10 +126,8 @@ static bool takes_lock(const struct file_change *change)
 static struct operation *begin(const struct call *call, const struct process_status *root)
 {
     struct git_operations *all = state(call->broker);
-    if (text_is(verb_of(call, root->process), "config") && all->installer != root->parent) {
-        all->installer = root->parent;
-        all->installer_failed = false;
-    }
+    if (text_is(verb_of(call, root->process), "config"))
+        installers_note(&all->installers, root->parent);
     int process = (int)syscall(SYS_pidfd_open, root->process, 0);
     if (process < 0)
         return NULL;
@@ -401,73 +392,6 @@ static void advise_on_worktree(const struct call *call, struct blocked *blocked)
     blocked->git_line = show(call, git);
 }
 
-/* Hook installers. */
-
-static void check_installed(const struct call *call, struct git_operations *all, bool is_over)
-{
-    struct blocked_list changes = rewrites_check(call, &all->installed, is_over);
-    vec_each (blocked, &changes) {
-        blocked->during = DURING_HOOK_INSTALL;
-        call_report(call, blocked);
-        all->installer_failed = true;
-    }
-}
-
-/* Husky writes all its files again at every `npm install`, one after the other. */
-static struct ruling review_installer(const struct call *call, struct git_operations *all,
-                                      const struct file_change *change, struct ruling ruling)
-{
-    const char *dir = path_parent(call->arena, change->at->path.data);
-    bool is_a_shells = change->kind == OPEN_TO_WRITE && !(change->flags & O_CLOEXEC);
-    if (!text_is(path_leaf(dir), GIT_GENERATED_HOOKS) || is_a_shells ||
-        call_process(call) != all->installer)
-        return ruling;
-    if (change->kind != SET_LENGTH)
-        check_installed(call, all, false);
-    if (all->installer_failed)
-        return (struct ruling){ .refusal = { .error = ruling.refusal.error } };
-    rewrites_accept(call, &all->installed, change, &ruling);
-    return ruling;
-}
-
-static bool is_lfs_installing(const struct call *call, const struct file_change *change,
-                              const struct blocked *blocked)
-{
-    const struct place *at = change->at;
-    struct process_status caller;
-    bool writes =
-        change->kind == MAKE_FILE || change->kind == OPEN_TO_WRITE || change->kind == SET_LENGTH;
-    return writes && at->dir >= 0 &&
-           text_among(at->name, "pre-push post-checkout post-commit post-merge") &&
-           git_paths_role(call_policy(call), at->path.data, false) == GIT_HOOK &&
-           blocked_is_built_in(blocked) &&
-           !judge_write(call, (struct write_query){ .path = at->path.data, .git_vetted = true })
-                .error &&
-           process_status(call->broker->config.proc, call_process(call), &caller) == 0 &&
-           text_is(caller.name, "git-lfs") && call->broker->git_rules->user_has_lfs;
-}
-
-/* Without that hook a push leaves the large files behind, and succeeds. It runs nothing but the
- * program that the user's own configuration names already. The others only serve file locking. */
-static struct ruling install_lfs(const struct call *call, const struct file_change *change,
-                                 struct ruling refused)
-{
-    struct git_operations *all = state(call->broker);
-    if (all->sink <= 0 && (all->sink = memfd_create("hook", MFD_CLOEXEC)) < 0)
-        return refused;
-    struct ruling ruling = { 0 };
-    if (change->kind == MAKE_FILE && text_is(change->at->name, "pre-push"))
-        vec_push(call->arena, &ruling.changes,
-                 { .kind = REPLACE_FILE,
-                   .at = change->at,
-                   .mode = 0755,
-                   .bytes = { LFS_HOOK, strlen(LFS_HOOK) } });
-    if (change->kind != SET_LENGTH)
-        vec_push(call->arena, &ruling.changes,
-                 rewrites_open_memory(call->arena, all->sink, change->flags));
-    return ruling;
-}
-
 struct ruling git_operations_review(const struct call *call, const struct file_change *change,
                                     struct ruling ruling, perform_fn *perform)
 {
@@ -487,9 +411,7 @@ struct ruling git_operations_review(const struct call *call, const struct file_c
     if (!ruling.refusal.blocked.target)
         return ruling;
     advise_on_worktree(call, &ruling.refusal.blocked);
-    if (is_lfs_installing(call, change, &ruling.refusal.blocked))
-        return install_lfs(call, change, ruling);
-    return all->installer ? review_installer(call, all, change, ruling) : ruling;
+    return installers_review(call, &all->installers, change, ruling);
 }
 
 bool git_operations_admit_draft(const struct call *call, pid_t writer,
@@ -528,5 +450,5 @@ void git_operations_finish(struct broker *broker)
     struct policy policy = parking_policy(broker);
     struct call call = { .broker = broker, .arena = &arena, .policy = &policy };
     end_those_over(&call, true);
-    check_installed(&call, broker->git_operations, true);
+    installers_finish(&call, &broker->git_operations->installers);
 }

@@ -4,10 +4,8 @@
  * lock file on, the originals of what it changes are kept. If a file of the checkout is refused,
  * they are put back before git can commit its index, and all its further changes fail.
  *
- * Hook installers are served here too, since they are known by the git that they run.
- *
  * Trust: any program can call itself git. It gains only that its own changes are taken back, and
- * that a refusal comes later. The one thing written past a refusal is a hook of cordon's own. */
+ * that a refusal comes later. */
 #pragma once
 
 #include "broker/decide.h"
