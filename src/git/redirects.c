@@ -39,6 +39,7 @@ static const char *const hook_patterns[] = {
 struct reading {
     struct git_redirects *redirects;
     const char *root; /* where hooks run; NULL for the files that every repository reads */
+    bool in_git_dir;  /* `root` is one, whose own control files are guarded by name */
     struct strings files;
     struct git_config entries; /* of all the files */
 };
@@ -50,6 +51,14 @@ static void deny(struct git_redirects *r, const char *base, const char *pattern,
                pattern ? glob_compile(&r->arena, pattern) : NULL,
                RULE_PROTECTED,
                { SCOPE_BUILT_IN, NULL, "protected path", what } });
+}
+
+static enum git_role role_of(const struct git_redirects *r, const char *path, bool with_bare)
+{
+    struct write_query query = { .context = r->context };
+    if (with_bare)
+        query.is_bare = r->is_bare ? r->is_bare : git_pointer_is_bare;
+    return git_paths_role_for(r->policy, &query, path);
 }
 
 /* Where `path` lands. The links on the way are pinned. */
@@ -127,6 +136,13 @@ const char *git_redirects_remote(struct arena *arena, const struct policy *polic
     return guarded || path_below(places->project, dir) ? NULL : dir;
 }
 
+static void follow_hooks_path(struct reading *reading, const char *path)
+{
+    struct git_redirects *r = reading->redirects;
+    if (!reading->in_git_dir || !text_is(path, "hooks"))
+        protect_hooks(r, reading->root ? reading->root : r->policy->places.project, path);
+}
+
 static void read_config(struct reading *reading, const char *dir, const char *path, int depth);
 
 /* An include's condition is not tested: the command could make it true, by switching branch. */
@@ -142,7 +158,7 @@ static void apply(struct reading *reading, const char *file, const struct git_en
     } else if (text_is(entry->key, "core.hookspath")) {
         const char *path = expand_setting(r, entry->value);
         if (reading->root || path[0] == '/')
-            protect_hooks(r, reading->root ? reading->root : r->policy->places.project, path);
+            follow_hooks_path(reading, path);
         else
             vec_push(&r->arena, &r->shared_hooks, path);
     } else if (text_after(entry->key, "filter.lfs.") && !reading->root) {
@@ -167,7 +183,7 @@ static void read_config(struct reading *reading, const char *dir, const char *pa
     vec_push(&r->arena, &reading->files, named);
 
     const char *file = follow(r, dir, path, what);
-    if (git_paths_role(r->policy, file, false) != GIT_CONFIG &&
+    if (role_of(r, file, reading->in_git_dir) != GIT_CONFIG &&
         !path_below(r->policy->places.project, file))
         deny(r, file, NULL, what);
 
@@ -201,16 +217,17 @@ static void protect_control_files(struct git_redirects *r, const char *common)
 static struct git_config read_repository(struct git_redirects *r, const char *root,
                                          const char *git_dir, const char *common)
 {
-    struct reading reading = { .redirects = r, .root = root };
+    struct reading reading = { .redirects = r, .root = root, .in_git_dir = text_is(root, git_dir) };
     read_config(&reading, common, "config", 0);
     read_config(&reading, git_dir, "config.worktree", 0);
     vec_each (path, &r->shared_hooks)
-        protect_hooks(r, root, *path);
+        follow_hooks_path(&reading, *path);
 
     struct strings links = { 0 };
     const char *hooks = path_resolve(&r->arena, common, "hooks", &links);
     /* A git directory of another name, as `git init --separate-git-dir` makes, has no guard. */
-    bool is_unguarded = git_paths_guarded(r->policy, common) && is_git_dir(r, common) &&
+    bool is_unguarded = !reading.in_git_dir && git_paths_guarded(r->policy, common) &&
+                        is_git_dir(r, common) &&
                         git_paths_role(r->policy, common, false) == GIT_UNRELATED;
     if (is_unguarded)
         protect_control_files(r, common);
@@ -221,6 +238,17 @@ static struct git_config read_repository(struct git_redirects *r, const char *ro
     return reading.entries;
 }
 
+/* Hooks run in the git directory if it is bare, and in any that takes a push. */
+static void look_for_git_dir(struct git_redirects *r, const char *dir)
+{
+    AUTO_BUF struct buf config = { 0 };
+    buf_printf(&config, "%s/config", dir);
+    /* By its name alone, any directory below `modules` could be one. */
+    if (role_of(r, config.data, false) == GIT_CONFIG ? access(config.data, F_OK) == 0
+                                                     : role_of(r, config.data, true) == GIT_CONFIG)
+        read_repository(r, dir, dir, git_pointer_dirs(&r->arena, dir).common);
+}
+
 static void protect_remotes(struct git_redirects *r, const char *root,
                             const struct git_config *config)
 {
@@ -228,12 +256,14 @@ static void protect_remotes(struct git_redirects *r, const char *root,
     const char *what = "it belongs to a remote, and a push would obey it";
     struct strings written = git_url_push_dirs(&r->arena, config);
     vec_each (path, &written) {
+        const char *named = expand(&r->arena, r->policy, *path);
+        look_for_git_dir(r, path_resolve(&r->arena, root, named, NULL));
         const char *dir = git_redirects_remote(&r->arena, r->policy, root, *path);
         if (!dir)
             continue;
         vec_push(&r->arena, &r->rules,
-                 { follow(r, root, expand(&r->arena, r->policy, *path), what), NULL,
-                   RULE_PROTECTED | RULE_NOT_A_DIR, origin_built_in("protected path", what) });
+                 { follow(r, root, named, what), NULL, RULE_PROTECTED | RULE_NOT_A_DIR,
+                   origin_built_in("protected path", what) });
         for (size_t i = 0; i < COUNT(names); i++)
             deny(r, follow(r, dir, names[i], what), NULL, what);
         protect_linked_hooks(r, path_resolve(&r->arena, dir, "hooks", NULL), what);
@@ -367,6 +397,7 @@ const struct path_rules *git_redirects_for(struct git_redirects *r, const char *
         const char *dir = first_sight(r, path, len ? len : 1);
         if (!dir)
             break;
+        look_for_git_dir(r, dir);
         look_for_repository(r, dir);
     }
     return &r->rules;
@@ -375,6 +406,8 @@ const struct path_rules *git_redirects_for(struct git_redirects *r, const char *
 void git_redirects_forget(struct git_redirects *redirects)
 {
     arena_free(&redirects->arena);
-    *redirects =
-        (struct git_redirects){ .policy = redirects->policy, .earlier = redirects->earlier };
+    *redirects = (struct git_redirects){ .policy = redirects->policy,
+                                         .earlier = redirects->earlier,
+                                         .is_bare = redirects->is_bare,
+                                         .context = redirects->context };
 }

@@ -7,10 +7,13 @@
 #include "git/config.h"
 #include "policy/policy.h"
 
-/* Set `policy`, perhaps `earlier`, and zero the rest. */
+/* Set `policy`, perhaps the next three, and zero the rest. */
 struct git_redirects {
     const struct policy *policy;
     const struct git_redirects *earlier; /* what was read before the sandbox hid any file */
+    /* As in write_query. Without it, the disk says which repositories are bare. */
+    bool (*is_bare)(void *context, const char *path, size_t len);
+    void *context;
     struct arena arena;
     bool loaded;
     bool user_has_lfs; /* the user's or the system's configuration runs git-lfs */
