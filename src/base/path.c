@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -260,6 +261,15 @@ bool path_may_exist(const char *path, struct stat *st)
 {
     *st = (struct stat){ 0 };
     return lstat(path, st) == 0 || path_is_in_doubt(errno);
+}
+
+const char *path_identity(struct arena *arena, const char *path)
+{
+    struct statx st = { 0 };
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &st) < 0)
+        return NULL;
+    return arena_printf(arena, "%llx-%llx-%x", st.stx_ino, st.stx_btime.tv_sec,
+                        st.stx_btime.tv_nsec);
 }
 
 int path_compare(const char *left, const char *right)

@@ -54,6 +54,8 @@ const char *path_nearest_dir(struct arena *arena, const char *path);
 bool path_is_in_doubt(int error);
 /* lstat for a guard: what is in doubt counts as being there, with a mode of 0. */
 bool path_may_exist(const char *path, struct stat *st);
+/* The file's number and time of birth, as text. NULL sets errno. */
+const char *path_identity(struct arena *arena, const char *path);
 /* Whether lstat finds the first `len` bytes of `path`. For write_query.existed. */
 bool path_exists_now(void *arena, const char *path, size_t len);
 

@@ -29,6 +29,7 @@ struct broker_config {
     int proc;        /* the command's /proc */
     int host_root;   /* "/" as the host mounts it, for moves between writable roots; or -1 */
     int lock;        /* a file that all runs of this user share: see claims.h */
+    int planted;     /* see record/planted.h; or -1 */
     int own_sockets; /* a memory file, which a session's commands share; or -1 */
     struct old_sockets old_sockets;
     struct journal_link journal;

@@ -48,10 +48,10 @@ static int close_descriptors(struct init *init, struct err *err)
     for (int stream = 0; links->streams && stream <= STDERR_FILENO; stream++)
         if (dup2(links->streams[stream], stream) < 0)
             return err_sys(err, "set up descriptor %d", stream);
-    const int kept[] = { links->supervisor,        links->proxy,       links->lock,
-                         links->host_root,         links->own_sockets, links->ceilings.cgroup,
-                         plan_desk(init->plan),    links->null_fd,     init->plan->masked.fds[0],
-                         init->plan->masked.fds[1] };
+    const int kept[] = { links->supervisor,         links->proxy,       links->lock,
+                         links->host_root,          links->own_sockets, links->ceilings.cgroup,
+                         plan_desk(init->plan),     links->null_fd,     init->plan->masked.fds[0],
+                         init->plan->masked.fds[1], links->planted };
     if (fd_close_others(kept, COUNT(kept)) < 0)
         return err_sys(err, "close the caller's descriptors");
     return 0;
@@ -224,6 +224,7 @@ static int start_broker(struct init *init, struct err *err)
         .proc = init->proc,
         .host_root = links->host_root,
         .lock = links->lock,
+        .planted = links->planted,
         .own_sockets = links->own_sockets,
         .old_sockets = init->old_sockets,
         .journal = init->plan->journal,

@@ -11,7 +11,8 @@
 struct init_links {
     int supervisor; /* see ipc/message.h */
     int proxy;      /* the broker's channel, or -1 */
-    int lock;       /* see broker_config, as for the next two */
+    int lock;       /* see broker_config, as for the next three */
+    int planted;
     int host_root;
     int own_sockets;
     const int *streams; /* optional */

@@ -9,6 +9,7 @@
 #include "git/redirects.h"
 #include "policy/git_paths.h"
 #include "policy/names.h"
+#include "record/planted.h"
 #include "survey/expand.h"
 
 #include <errno.h>
@@ -129,15 +130,25 @@ static void search_bare(struct finder *finder, const char *dir)
         search_git_dir(finder, path_join(&finder->arena, dir, names[i]));
 }
 
+static void consider_local(struct finder *finder, const char *path)
+{
+    const struct guarded_search *search = finder->search;
+    if (!consider(finder, path) && search->unguarded && plan_root_of(search->plan, path))
+        search->unguarded(search->context, path_join(&finder->arena, path, "../.."));
+}
+
 static void on_match(void *context, const struct path_rule *rule, const char *path)
 {
     struct finder *finder = context;
     if (!rule) {
         if (plan_root_of(finder->search->plan, path))
             finder->search->found(finder->search->context, path, NULL);
+    } else if (text_ends(path, "/" LOCAL_FILE)) {
+        consider_local(finder, path);
     } else if (rule->origin.text) {
         consider(finder, path);
     } else if (text_is(path_leaf(path), "HEAD")) {
+        read_redirects(finder->search, path);
         note_if_bare(finder, path_parent(&finder->arena, path));
     } else {
         read_redirects(finder->search, path);
@@ -179,9 +190,10 @@ static void search_checkout(struct finder *finder, const char *dir)
 static void look_for_git(struct finder *finder, struct path_rules *rules, const char *dir,
                          const char *levels)
 {
-    static const char *const marks[] = { ".git", "HEAD" };
+    static const char *const marks[] = { ".git", "HEAD", LOCAL_FILE };
+    size_t count = COUNT(marks) - !finder->search->unguarded;
     struct arena *arena = &finder->arena;
-    for (size_t i = 0; git_paths_guarded(finder->policy, dir) && i < COUNT(marks); i++)
+    for (size_t i = 0; git_paths_guarded(finder->policy, dir) && i < count; i++)
         vec_push(
             arena, rules,
             { dir, .glob = glob_compile(arena, arena_printf(arena, "%s%s", levels, marks[i])) });

@@ -16,6 +16,8 @@ struct guarded_search {
     bool is_afterwards;
     /* The first search fills these in, for those afterwards. */
     struct strings *checkouts, *bare_repositories;
+    /* Optional: takes each directory with a local settings file that the command could write. */
+    void (*unguarded)(void *context, const char *dir);
 };
 
 void guarded_find(const struct guarded_search *search);

@@ -4,7 +4,6 @@
 #include "base/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -18,20 +17,10 @@ static const char *entry_of(struct arena *arena, const struct places *places, co
                         text_hash(name, strlen(name)));
 }
 
-/* NULL sets errno. */
-static const char *identify(struct arena *arena, const char *name)
-{
-    struct statx st = { 0 };
-    if (statx(AT_FDCWD, name, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &st) < 0)
-        return NULL;
-    return arena_printf(arena, "%llx-%llx-%x", st.stx_ino, st.stx_btime.tv_sec,
-                        st.stx_btime.tv_nsec);
-}
-
 bool tmp_names_are_ours(const struct places *places, const char *path, size_t len)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    const char *name = arena_strndup(&arena, path, len), *identity = identify(&arena, name);
+    const char *name = arena_strndup(&arena, path, len), *identity = path_identity(&arena, name);
     if (!identity)
         return errno == ENOENT;
     char noted[IDENTITY_MAX] = "";
@@ -45,7 +34,7 @@ void tmp_names_note(const struct places *places, const char *path)
     if (!leaf || strchr(leaf, '/'))
         return;
     AUTO_ARENA struct arena arena = { 0 };
-    const char *entry = entry_of(&arena, places, path), *identity = identify(&arena, path);
+    const char *entry = entry_of(&arena, places, path), *identity = path_identity(&arena, path);
     unlink(entry);
     if (identity && symlink(identity, entry) < 0)
         return; /* it counts as the host's */

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "record/planted.h"
 #include "record/span.h"
 #include "settings/document.h"
 #include "settings/stages.h"
@@ -14,7 +15,6 @@
 #include <unistd.h>
 
 #define PROJECT_FILE ".claude/settings.json"
-#define LOCAL_FILE ".claude/settings.local.json"
 
 /* A file that is being rewritten is empty, cut short or gone for a moment. */
 enum {

@@ -12,6 +12,7 @@
 #include "git/index.h"
 #include "git/repo.h"
 #include "record/json.h"
+#include "record/planted.h"
 #include "record/span.h"
 #include "settings/stages.h"
 
@@ -154,7 +155,8 @@ static bool is_nested(const struct settings *s, const struct source *local)
 bool trust_local_is_shared(const struct settings *settings, const struct source *local)
 {
     return came_with_repository(settings, local) || is_nested(settings, local) ||
-           access(mark_path(settings, local), F_OK) == 0;
+           access(mark_path(settings, local), F_OK) == 0 ||
+           planted_in(&settings->policy.places, local->checkout);
 }
 
 static bool needs_trust(const struct settings *s, const struct entry *entry)

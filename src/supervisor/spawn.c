@@ -5,6 +5,7 @@
 #include "enter/init.h"
 #include "ipc/message.h"
 #include "limits/oom.h"
+#include "record/planted.h"
 #include "supervisor/scratch.h"
 
 #include <errno.h>
@@ -24,6 +25,7 @@ static void links_drop(struct init_links *links)
     fd_drop(&links->supervisor);
     fd_drop(&links->proxy);
     fd_drop(&links->lock);
+    fd_drop(&links->planted);
     fd_drop(&links->host_root);
     fd_drop(&links->own_sockets);
 }
@@ -47,6 +49,7 @@ static int open_links(const struct plan *plan, int runtime, struct init_links *l
         links->host_root = open("/", O_PATH | O_CLOEXEC);
     if (!plan_has(plan, TRAIT_BROKER))
         return 0;
+    links->planted = planted_open(&plan->policy.places);
     links->lock = scratch_open_lock(runtime, "names.lock", err);
     if (links->lock < 0)
         return links->lock;
@@ -142,6 +145,7 @@ int spawn_init(const struct plan *plan, const struct sandbox_request *request, i
         .supervisor = -1,
         .proxy = -1,
         .lock = -1,
+        .planted = -1,
         .host_root = -1,
         .own_sockets = -1,
         .streams = request->streams,

@@ -7,6 +7,7 @@
 #include "git/vet.h"
 #include "plan/guarded.h"
 #include "policy/git_paths.h"
+#include "record/planted.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -193,6 +194,17 @@ static void on_guarded(void *context, const char *path, const struct decision *d
         move_aside(s, path, &(struct decision){ .reason = "cannot be searched for denied names" });
 }
 
+static void on_unguarded(void *context, const char *dir)
+{
+    struct sweep *s = context;
+    const struct places *places = &s->plan->policy.places;
+    AUTO_FD int list = planted_open(places);
+    if (list < 0 || (!planted_in(places, dir) && !planted_add(list, dir)))
+        report_notice(s->report,
+                      "%s/" LOCAL_FILE " may be a command's, and that cannot be recorded: read it",
+                      dir);
+}
+
 void sweep(const struct plan *plan, struct report *report, bool is_unheard)
 {
     const struct places *places = &plan->policy.places;
@@ -203,8 +215,8 @@ void sweep(const struct plan *plan, struct report *report, bool is_unheard)
     for (int pass = 1; s.changed && pass <= PASSES_MAX; pass++) {
         s.changed = false;
         s.is_last_pass = pass == PASSES_MAX;
-        guarded_find(
-            &(struct guarded_search){ plan, was_there, on_guarded, &s, true, &checkouts, &bare });
+        guarded_find(&(struct guarded_search){ plan, was_there, on_guarded, &s, true, &checkouts,
+                                               &bare, on_unguarded });
     }
     while (s.opened.len-- > 0) {
         AUTO_FD int dir = dir_pin(AT_FDCWD, s.opened.items[s.opened.len].path);
