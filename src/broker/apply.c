@@ -9,6 +9,7 @@
 #include "broker/git/git_operations.h"
 #include "broker/hostview/liveness.h"
 #include "broker/judge.h"
+#include "broker/planting.h"
 #include "broker/recording.h"
 #include "broker/warming.h"
 #include "record/tmp_names.h"
@@ -201,13 +202,14 @@ static int apply(const struct call *call, const struct file_changes *changes)
 static int carry_out(const struct call *call, const struct file_change *change,
                      const struct ruling *ruling)
 {
-    int result = ruling->refusal.error;
+    struct refusal refusal = planting_note(call, ruling);
+    int result = refusal.error;
     if (result == 0 && !claims_hold(call->broker, change))
         result = CALL_AGAIN;
     if (result == 0)
         result = apply(call, &ruling->changes);
     claims_drop(call->broker);
-    call_refuse(call, ruling->refusal);
+    call_refuse(call, refusal);
     return result;
 }
 

@@ -18,8 +18,10 @@ const struct path_rules *judge_git_rules(const struct call *call, const char *pa
     struct broker *broker = call->broker;
     if (!broker->git_rules) {
         broker->git_rules = arena_new(&broker->arena, struct git_redirects);
-        broker->git_rules->policy = broker->config.policy;
-        broker->git_rules->earlier = broker->config.git;
+        *broker->git_rules = (struct git_redirects){ .policy = broker->config.policy,
+                                                     .earlier = broker->config.git,
+                                                     .is_bare = repositories_is_bare,
+                                                     .context = broker };
     }
     return git_redirects_for(broker->git_rules, path);
 }

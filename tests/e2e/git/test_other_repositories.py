@@ -121,3 +121,108 @@ def test_a_tree_with_repositories_can_be_locked_and_unlocked(w):
            "touch h.git/hooks/update")
     w.ok("chmod -R a-w t && chmod -R u+w t && rm -r t")
     w.refused("chmod +x h.git/hooks/update")
+
+
+def runs_hook(w, repository):
+    """Whether a push from outside runs a hook of the command's."""
+    w.host(f"git push -q {repository} main:$RANDOM-$RANDOM")
+    return w.exists("~/ran")
+
+
+def plant_hook(directory):
+    hook = f"{directory}/pre-receive"
+    return f"mkdir -p {directory}; printf '#!/bin/sh\\ntouch ~/ran' > {hook}; chmod +x {hook}"
+
+
+@pytest.mark.parametrize("make, git_dir", [
+    ("git init -q --bare a/r.git", "a/r.git"),
+    ("git init -q --bare ~/code/r", "~/code/r"),
+    ("git init -q a/c", "a/c/.git"),  # a push runs hooks in there, not in the checkout
+], ids=["nested", "sibling", "checkout"])
+def test_what_a_git_directorys_configuration_names_is_protected(w, make, git_dir):
+    w.git_init()
+    w.sandbox(filesystem={"allowWrite": ["~/code"]})
+    w.host(f"""set -e; {make}; cd {git_dir}; git config core.hooksPath own
+        git config include.path more; touch script; ln -s ../script hooks/update""")
+    w.run(f"""cd {git_dir}; mv HEAD away; mkdir d; mv d e; {plant_hook('own')}; echo '# x' > more
+        echo evil > script; echo mine > description; mv away HEAD""")
+    assert not w.exists(f"{git_dir}/more") and w.read(f"{git_dir}/script") == ""
+    assert w.read(f"{git_dir}/description") == "mine\n"
+    assert not runs_hook(w, git_dir)
+    assert w.query("why", "write", f"{git_dir}/own/update")["verdict"] == "deny"
+    assert w.run(f"git push -q {git_dir} main:b && git -C {git_dir} gc -q").denials == []
+
+
+@pytest.mark.parametrize("make", ["git init -q --bare", "git init -q"])
+def test_a_remotes_hooks_are_protected_wherever_they_lie(w, make):
+    w.git_init()
+    w.host(f"{make} ~/r; git -C ~/r config core.hooksPath $PWD/served; git remote add up ~/r")
+    w.run(f"{plant_hook('served')}; {plant_hook('other')}")
+    assert not runs_hook(w, "up") and w.exists("other/pre-receive")
+
+
+def test_a_new_bare_repositorys_hooks_path_is_the_commands_to_fill(w):
+    w.git_init()
+    w.ok(f"""set -e; git init -q --bare t; git -C t config core.hooksPath own; mv t r.git
+        {plant_hook('r.git/own')}""")
+    assert runs_hook(w, "r.git")
+
+
+@pytest.mark.needs("git-config")
+def test_a_hooks_path_that_names_the_usual_place_leaves_repositories_removable(w):
+    w.host("git config --global core.hooksPath hooks; git init -q --bare r.git; git init -q c")
+    w.ok("rm -r r.git c")
+
+
+LOCAL = ".claude/settings.local.json"
+GRANT = """echo '{"sandbox": {"filesystem": {"allowWrite": ["/srv/a"]}}}'"""
+LEAVE = f"mkdir -p $R/.claude; {GRANT} > $R/{LOCAL}"
+
+
+def obeys_local_file(w, directory):
+    assert w.exists(f"{directory}/{LOCAL}")
+    return w.query("why", "write", "/srv/a", cwd=w.path(directory))["verdict"] == "allow"
+
+
+@pytest.mark.parametrize("top", ["~/proj", "~/code"])
+def test_a_local_file_that_a_command_wrote_waits_for_trust(w, top):
+    w.sandbox(filesystem={"allowWrite": ["~/code"]})
+    w.host(f"mkdir ~/code; R={top}/mine; git init -q $R; {LEAVE}")
+    ways = {
+        "made": f"git init -q $R; {LEAVE}",
+        "plain": LEAVE,
+        "moved": f"(R=t/u; git init -q $R; {LEAVE}); mv t v; mv v/u $R",
+        "scratch": f"(R=$TMPDIR/r; git init -q $R; {LEAVE}); mv $TMPDIR/r $R",
+        "renamed": f"mkdir -p $R/c; {GRANT} > $R/c/settings.local.json; mv $R/c $R/.claude",
+        "linked": f"mkdir -p $R/.claude; {GRANT} > $R/f; ln $R/f $R/{LOCAL}",
+    }
+    w.ok(f"set -e; cd {top}; " + "; ".join(f"R={name}; {way}" for name, way in ways.items()))
+    w.host(f"R={top}/later; git init -q $R; {LEAVE}")
+    assert [name for name in [*ways, "mine", "later"]
+            if obeys_local_file(w, f"{top}/{name}")] == ["mine", "later"]
+    w.query("trust", cwd=w.path(f"{top}/made"))
+    assert obeys_local_file(w, f"{top}/made")
+
+
+@pytest.mark.needs("git-config")
+def test_a_local_file_written_while_git_was_away_waits_for_trust(w):
+    w.sandbox(filesystem={"allowWrite": ["~/code"]})
+    w.host("git init -q ~/code/other")
+    w.ok("mv ~/code/other/.git ~/code/other/away")
+    w.ok(f"R=~/code/other; {LEAVE}; mv $R/away $R/.git")
+    assert not obeys_local_file(w, "~/code/other")
+
+
+def test_other_changes_to_the_projects_claude_directory_cost_no_trust(w):
+    w.ok("mkdir c; touch c/notes; mv c .claude; touch .claude/more")
+    w.host(f"R=.; {LEAVE}")
+    w.ok("touch .claude/last")
+    assert obeys_local_file(w, ".")
+
+
+@pytest.mark.needs("git-config")
+def test_a_local_file_that_cannot_be_recorded_is_not_written(w):
+    w.host("mkdir -p ~/.local/state/cordon; ln -sf /nowhere/x ~/.local/state/cordon/planted-1")
+    w.refused(f"R=a/b; {LEAVE}", by="write .*/settings.local.json")
+    w.ok("touch a/b/.claude/notes")
+    assert not w.exists(f"a/b/{LOCAL}")
