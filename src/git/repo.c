@@ -57,3 +57,10 @@ struct git_repo git_repo_find(struct arena *arena, const char *start)
             return (struct git_repo){ 0 };
     }
 }
+
+const char *git_repo_top(struct arena *arena, struct git_repo repo)
+{
+    while (repo.dir && !path_below(repo.dir, repo.root) && is_submodule(arena, repo.root, repo.dir))
+        repo = git_repo_find(arena, path_parent(arena, repo.root));
+    return repo.root;
+}

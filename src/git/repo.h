@@ -17,3 +17,6 @@ struct git_repo {
 };
 
 struct git_repo git_repo_find(struct arena *arena, const char *start);
+
+/* The root of the outermost checkout of which `repo` is a submodule, or else its own. */
+const char *git_repo_top(struct arena *arena, struct git_repo repo);

@@ -22,7 +22,9 @@ static const struct store stores[] = {
     { ".okta .oci .s3cfg .config/doctl .config/rclone .config/sops .pulumi/credentials.json "
       ".config/containers/auth.json .config/helm/registry .config/helm/repositories.yaml "
       ".config/argocd .config/hcloud .config/stripe .config/netlify .config/.wrangler/config "
-      ".fly/config.yml .databrickscfg .kaggle .sentryclirc", .kind = STORE_TOKENS },
+      ".wrangler/config .fly/config.yml .databrickscfg .kaggle .sentryclirc .config/age .cloudflared "
+      ".config/configstore/firebase-tools.json .local/share/com.vercel.cli .config/openstack "
+      ".dockercfg .docker/key.pem .docker/trust/private .minikube/profiles", .kind = STORE_TOKENS },
 
     /* Code hosts, registries and databases */
     { ".config/gh/hosts.yml", STORE_TOKENS, .programs = "gh" },
@@ -33,17 +35,19 @@ static const struct store stores[] = {
       ".git-credentials .config/git/credentials .config/hub .config/github-copilot .cargo/credentials "
       ".cargo/credentials.toml .gem/credentials .local/share/gem/credentials .config/pypoetry/auth.toml "
       ".config/composer/auth.json .composer/auth.json .m2/settings-security.xml .mylogin.cnf "
-      ".cache/huggingface/token .cache/huggingface/stored_tokens", .kind = STORE_TOKENS },
+      ".cache/huggingface/token .cache/huggingface/stored_tokens .huggingface/token", .kind = STORE_TOKENS },
 
     /* Agents' logins */
     { ".claude/.credentials.json .claude.json .claude.json.backup .claude/backups .codex/auth.json "
       ".codex/.env .codex/.credentials.json .gemini/oauth_creds.json .gemini/mcp-oauth-tokens.json .gemini/.env "
       ".gemini/gemini-credentials.json .config/cursor/auth.json .config/Cursor/User/globalStorage "
       ".local/share/opencode/auth.json .config/goose/secrets.yaml .pi/agent/auth.json "
+      ".local/share/opencode/mcp-auth.json .local/share/amp/secrets.json .qwen/oauth_creds.json "
       ".copilot/config.json", .kind = STORE_PRIVATE },
     /* Browsers and mail */
     { ".mozilla .config/mozilla .librewolf .thunderbird .config/google-chrome .config/google-chrome-beta "
       ".config/google-chrome-unstable .config/chromium .config/BraveSoftware .config/microsoft-edge "
+      ".config/microsoft-edge-beta .config/microsoft-edge-dev .zen .waterfox .floorp "
       ".config/vivaldi .config/opera snap/firefox/common/.mozilla snap/chromium/common/chromium "
       "snap/thunderbird snap/brave snap/opera snap/vivaldi .var/app/org.mozilla.Thunderbird "
       ".var/app/com.microsoft.Edge .var/app/com.vivaldi.Vivaldi .var/app/com.opera.Opera "
@@ -52,16 +56,18 @@ static const struct store stores[] = {
     /* Keyrings and password stores */
     { ".local/share/keyrings .local/share/kwalletd .local/share/python_keyring .password-store "
       ".local/share/gopass .config/op .config/1Password .config/Bitwarden .config/keepassxc "
-      "snap/bitwarden .var/app/com.bitwarden.desktop",
+      "snap/bitwarden .var/app/com.bitwarden.desktop .op .passage .lpass .local/share/lpass",
       .kind = STORE_PRIVATE },
     /* Histories */
     { ".bash_history .zsh_history .zhistory .histfile .sh_history .history .local/share/fish/fish_history "
       ".local/share/atuin .python_history .node_repl_history .psql_history .mysql_history "
       ".sqlite_history .rediscli_history .config/zsh/.zsh_history .local/state/bash/history "
+      ".ash_history .bash_eternal_history .config/nushell/history.txt .irb_history .mariadb_history "
+      ".local/share/powershell/PSReadLine .ipython/profile_default/history.sqlite "
       ".local/state/zsh/history .claude/history.jsonl .codex/history.jsonl", .kind = STORE_PRIVATE },
 
     { ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pip/pip.conf .pip/pip.conf .config/uv/uv.toml "
-      ".condarc .cargo/config.toml .m2/settings.xml .gradle/gradle.properties .bundle/config .gemrc "
+      ".condarc .cargo/config.toml .cargo/config .m2/settings.xml .gradle/gradle.properties .bundle/config .gemrc "
       ".nuget/NuGet/NuGet.Config .docker/config.json .my.cnf .gitconfig .config/git/config "
       ".config/npm/npmrc .config/pnpm/rc .config/NuGet/NuGet.Config .config/go/env .hgrc .wgetrc "
       ".codex/config.toml .gemini/settings.json .cursor/mcp.json .copilot/mcp-config.json "

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/repo.h"
 #include "record/planted.h"
 #include "record/span.h"
 #include "settings/document.h"
@@ -109,16 +110,21 @@ static int read_settled(struct settings *s, const struct source *source, bool pi
     }
 }
 
-static void note_if_dangling(struct settings *s, const struct source *source)
+static int check_absent(struct settings *s, const struct source *source, struct err *err)
 {
+    static const char fix[] = "restore its target, or remove the link";
     struct stat st;
-    if (lstat(source->file, &st) == 0)
-        note_add(s, (struct note){ "dangling-file",
-                                   true,
-                                   true,
-                                   { source->scope, source->file, NULL, "" },
-                                   "a symlink that leads nowhere, so none of its rules apply",
-                                   "restore its target, or remove the link" });
+    if (lstat(source->file, &st) < 0)
+        return 0;
+    if (source->scope == SCOPE_MANAGED)
+        return err_set(err, EINVAL, "%s: a symlink that leads nowhere; %s", source->file, fix);
+    note_add(s, (struct note){ "dangling-file",
+                               true,
+                               true,
+                               { source->scope, source->file, NULL, "" },
+                               "a symlink that leads nowhere, so none of its rules apply",
+                               fix });
+    return 0;
 }
 
 /* A file that was `named` on the command line has to exist. */
@@ -129,10 +135,8 @@ static int load_file(struct settings *s, const struct settings_request *request,
     bool drafted = request->draft_path && text_is(request->draft_path, source->file);
     int result = drafted ? parse(source, request->draft, &document, err)
                          : read_settled(s, source, named, &document, err);
-    if (result == -ENOENT && !named) {
-        note_if_dangling(s, source);
-        return 0;
-    }
+    if (result == -ENOENT && !named)
+        return check_absent(s, source, err);
     if (result < 0)
         return result;
     source->dir = settings_resolve(s, "/", path_parent(s->arena, source->file), NULL);
@@ -283,16 +287,20 @@ static int load_lender(struct settings *s, const struct settings_request *reques
     return load_file(s, request, source, false, err);
 }
 
-/* Claude Code reads none of these, so starting in a subdirectory would drop the repository's
- * denies. */
+/* Claude Code reads none of these, so starting in a subdirectory or a submodule would drop the
+ * repository's denies. */
 static int load_above(struct settings *s, const struct settings_request *request, struct err *err)
 {
     const struct places *places = &s->policy.places;
-    for (const char *dir = places->project; places->git_root && !text_is(dir, places->git_root);) {
+    const char *top = git_repo_top(
+        s->arena, (struct git_repo){ places->git_root, places->git_dir, places->git_common });
+    for (const char *dir = places->project; top && !text_is(dir, top);) {
         dir = path_parent(s->arena, dir);
         if (path_below(places->home, dir))
             break;
-        if (load_lender(s, request, path_join(s->arena, dir, PROJECT_FILE), dir, err) < 0)
+        if (load_lender(s, request, path_join(s->arena, dir, PROJECT_FILE), dir, err) < 0 ||
+            (!path_below(dir, places->git_root) &&
+             load_lender(s, request, path_join(s->arena, dir, LOCAL_FILE), dir, err) < 0))
             return err_result(err);
     }
     return 0;

@@ -76,3 +76,34 @@ def test_an_unknown_key_inside_a_managed_object_stops_the_run(w, section, key):
     w.settings(managed={"sandbox": sandbox, "cordon": {"ignoreKeys": [name]}})
     result = w.run("true")
     assert result.returncode == 0 and "newRule" not in result.stderr
+
+
+def test_a_submodule_keeps_its_superprojects_denies(w):
+    w.git_init()
+    w.host("git clone -q . ../lib && "
+           "git -c protocol.file.allow=always submodule -q add ~/lib a/lib")
+    w.settings(project={"permissions": {"deny": ["Read(/key)"]}},
+               local={"permissions": {"deny": ["Read(.env)"]}})
+    names = ["key", ".env", "a/lib/.env", "a/lib/key"]
+    for name in names:
+        w.write(name, "marker")
+    assert found(w, names, cwd=w.path("a/lib")) == names[-1:]
+
+
+@pytest.mark.any_tier
+def test_a_managed_link_that_leads_nowhere_stops_the_run(w):
+    w.write("/srv/policy.json", "{}")
+    w.settings_files["managed"].parent.mkdir()
+    w.settings_files["managed"].symlink_to("/srv/policy.json")
+    w.ok("true")
+    w.path("/srv/policy.json").unlink()
+    result = w.run("true")
+    assert result.returncode == 125 and "leads nowhere" in result.stderr
+
+
+def test_the_stores_of_kindred_tools_are_hidden(w):
+    names = ["~/.cargo/config", "~/.config/age/keys.txt", "~/.zen/p/logins.json", "~/.ash_history",
+             "~/.local/share/opencode/mcp-auth.json", "~/.docker/key.pem", "~/.docker/ca.pem"]
+    for name in names:
+        w.write(name, "token = 'marker'")
+    assert found(w, names) == names[-1:]
