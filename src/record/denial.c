@@ -112,7 +112,7 @@ static const char *unit_of_work(struct arena *arena, const struct places *places
 
 /* For a credential store: a way to use the secret without seeing it, or NULL. */
 static const char *narrower_fix(struct arena *arena, const struct places *places,
-                                const struct origin *rule, const char *shown)
+                                const struct origin *rule, const char *path, const char *shown)
 {
     const struct store *store = rule && !rule->file ? store_named(rule->text) : NULL;
     switch (store ? store->kind : STORE_PRIVATE) {
@@ -126,10 +126,12 @@ static const char *narrower_fix(struct arena *arena, const struct places *places
                "cordon allow socket \"$(gpgconf --list-dirs agent-socket)\"";
     case STORE_TOKENS:
     case STORE_MIXED:
-        return arena_printf(arena,
-                            "mask %s in sandbox.credentials.files, so that only its hosts get the "
-                            "secret",
-                            shown);
+        return arena_printf(
+            arena,
+            "mask %s%s in sandbox.credentials.files, so that only its hosts get the "
+            "secret",
+            access(arena_printf(arena, "%s/", path), F_OK) ? "" : "the file of secrets under ",
+            shown);
     default:
         return NULL;
     }
@@ -284,7 +286,7 @@ struct denial denial_for_path(struct arena *arena, const struct places *places,
     path_abbreviate(&value, grant, NULL, text_is(grant, places->home) ? NULL : places->home);
     struct denial denial =
         denial_describe(arena, places, operation, path, decision, kind, buf_str(&value));
-    const char *narrower = narrower_fix(arena, places, decision->rule, buf_str(&value));
+    const char *narrower = narrower_fix(arena, places, decision->rule, path, buf_str(&value));
     bool is_no_project = text_is(kind, "write") && places->project &&
                          path_below(path, places->project) &&
                          path_below(places->home, places->project);

@@ -107,3 +107,10 @@ def test_the_stores_of_kindred_tools_are_hidden(w):
     for name in names:
         w.write(name, "token = 'marker'")
     assert found(w, names) == names[-1:]
+
+
+@pytest.mark.any_tier
+def test_no_mask_is_proposed_for_a_directory(w):
+    w.write("~/.kube/config")
+    assert "mask ~/.kube/config in" in w.run("cat ~/.kube/config").stderr
+    assert "mask the file of secrets under ~/.kube in" in w.run("ls ~/.kube").stderr
