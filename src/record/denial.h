@@ -86,16 +86,6 @@ struct denial denial_for_ungranted(struct arena *arena, const struct places *pla
 /* The same for the removal of a whole directory. */
 struct denial denial_for_removal(struct arena *arena, const struct places *places, const char *dir);
 
-/* Makes the fix of `denial` grant what that of `other` does too, if one command can do both. */
-bool denial_join_fix(struct arena *arena, struct denial *denial, const struct denial *other);
-
-/* Directories in which every tool keeps something, and the home directory with all above it. */
-bool denial_is_shared(const struct places *places, const char *dir);
-
-/* Whether a fix may grow to `dir`: it is there, holds neither the project nor what the host is
- * known to run, and is not a tool's, the system's or another user's. */
-bool denial_is_ordinary(struct arena *arena, const struct places *places, const char *dir);
-
 /* The words for "connect" to a host. Port 0 is a name lookup. */
 struct denial denial_for_host(struct arena *arena, const struct places *places,
                               const struct host *host, uint16_t port,

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "ipc/message.h"
 #include "policy/files.h"
+#include "record/fix.h"
 #include "supervisor/deputy.h"
 #include "supervisor/proxy_ask.h"
 
@@ -47,7 +48,7 @@ static bool is_shared(const struct policy *policy, const char *dir)
     vec_each (grant, &policy->files.allow_write)
         if (path_below(grant->base, dir))
             return true;
-    return denial_is_shared(places, dir) || path_below(places->project, dir) || path_depth(dir) < 2;
+    return fix_is_shared(places, dir) || path_below(places->project, dir) || path_depth(dir) < 2;
 }
 
 /* Editors, pagers and shells write such files as they exit, and do well without. The others are

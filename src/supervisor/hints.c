@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "policy/files.h"
 #include "policy/stores.h"
+#include "record/fix.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -59,7 +60,7 @@ static void widen_to_named(struct arena *arena, const struct places *places,
     while (top[1] && !strings_have(names, path_leaf(top)) &&
            access(path_join(arena, top, "HEAD"), F_OK) < 0)
         top = path_parent(arena, top);
-    if (top == denial->target || !denial_is_ordinary(arena, places, top))
+    if (top == denial->target || !fix_may_grow_to(arena, places, top))
         return;
     struct denial wider = denial_for_ungranted(arena, places, top);
     denial_set_fix(denial, wider.fix_kind, wider.fix);

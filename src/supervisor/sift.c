@@ -7,6 +7,7 @@
 #include "line/changes.h"
 #include "plan/mounted.h"
 #include "policy/files.h"
+#include "record/fix.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -40,7 +41,7 @@ static bool is_housekeeping(const struct places *places, const char *path)
         if (strstr(path, parts[i]))
             return true;
     return in_home &&
-           (text_among(in_home, ".config/go .yarn .dotnet") || denial_is_shared(places, path)) &&
+           (text_among(in_home, ".config/go .yarn .dotnet") || fix_is_shared(places, path)) &&
            access(path, F_OK) < 0;
 }
 
@@ -66,7 +67,7 @@ static void share_fix(struct arena *arena, const struct places *places, struct d
 {
     const char *dir = path_parent(arena, first->target);
     struct VEC(struct denial *) siblings = { 0 };
-    if (denial_is_shared(places, dir) || first->fix_kind == FIX_GRANT_GLOB)
+    if (fix_is_shared(places, dir) || first->fix_kind == FIX_GRANT_GLOB)
         return;
     struct denial wider = denial_for_ungranted(arena, places, dir);
     if (text_is(first->fix, wider.fix) || !denial_grants_write(&wider))
@@ -84,7 +85,7 @@ static void join_gnupg_fixes(struct arena *arena, struct denials *denials, struc
     const char *dir = path_parent(arena, database->target);
     vec_each (lock, &denials->list)
         if (path_below(lock->target, dir) && lock->fix_kind == FIX_GRANT_GLOB && lock != database &&
-            denial_join_fix(arena, database, lock))
+            fix_join(arena, database, lock))
             lock->fix = database->fix;
 }
 
@@ -223,12 +224,12 @@ void sift_by_line(struct report *report, const struct plan *plan)
         return;
     struct denial whole = *named.items[0];
     vec_each (denial, &named)
-        if (!denial_join_fix(arena, &whole, *denial))
+        if (!fix_join(arena, &whole, *denial))
             return;
     /* The line has stopped short of these. */
     vec_each (need, &needs)
         if (!vec_find(denial, &report->denials.list, overlaps(need, denial)))
-            denial_join_fix(arena, &whole, need);
+            fix_join(arena, &whole, need);
     vec_each (denial, &named)
         denial_set_fix(*denial, whole.fix_kind, whole.fix);
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/rules/access.h"
 #include "policy/files.h"
+#include "record/fix.h"
 #include "record/history.h"
 #include "record/secrets.h"
 
@@ -148,7 +149,7 @@ static void tidy(struct lessons *lessons)
 static bool may_stand_for_all(const struct settings *settings, const char *dir)
 {
     const struct places *places = &settings->policy.places;
-    return path_depth(dir) >= 2 && !denial_is_shared(places, dir) &&
+    return path_depth(dir) >= 2 && !fix_is_shared(places, dir) &&
            !path_below(places->project, dir) && !objection_to(settings, dir);
 }
 
