@@ -1,5 +1,6 @@
 /* paths: a path as written becomes rules on canonical paths. Where it starts, and whether it
  * matches at any depth, depends on the list and the scope that it was written in. */
+#include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "settings/readings.h"
@@ -151,6 +152,22 @@ static void add_from_scope(struct settings *s, struct entry *entry, const char *
     }
 }
 
+/* `.env.*` and `keys/.*` are globs too, so it takes an anchor, an escape or a class to tell. */
+static bool is_regex(const char *path)
+{
+    static const char *const marks[] = { ".*\\.", ".+\\.", "/.+", "[^/]", "(?", "\\d+", "\\w+" };
+    for (size_t i = 0; i < COUNT(marks); i++)
+        if (strstr(path, marks[i]))
+            return true;
+    return path[0] == '^' || text_ends(path, "$");
+}
+
+/* A pattern that no reading covers: `!(a)`, or a sign before a group with one choice. */
+static bool is_extglob(const char *path)
+{
+    return strstr(path, "!(") || ((strstr(path, "@(") || strstr(path, "+(")) && !strchr(path, '|'));
+}
+
 /* Spellings that a shell or another system would have taken for a different path. */
 static const char *likely_slip(const char *path)
 {
@@ -162,6 +179,10 @@ static const char *likely_slip(const char *path)
         return "write / between the names";
     if (path[0] == '~' && isalpha((unsigned char)path[1]) && strchr(path, '/'))
         return "only ~/ is expanded; write the whole path";
+    if (is_regex(path))
+        return "regular expressions are not understood; write a glob, such as **/*.env";
+    if (is_extglob(path))
+        return "extended globs are not understood; write one entry for each name";
     /* The first byte of U+0300 to U+033F, the accents that macOS stores apart. */
     if (strchr(path, '\xcc'))
         return "its accents are separate characters; type the name again";
@@ -171,7 +192,8 @@ static const char *likely_slip(const char *path)
 static void note_slip(struct settings *s, const struct entry *entry, const char *path)
 {
     const char *fix = entry->second ? NULL : likely_slip(path);
-    if (fix && access(entry->rules.items[0].base, F_OK) < 0)
+    const struct path_rule *written = &entry->rules.items[0];
+    if (fix && (written->glob || access(written->base, F_OK) < 0))
         note_path(s, entry, "odd-path", true,
                   arena_printf(s->arena, "names nothing as it is written: %s", fix), fix);
 }

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "policy/hosts.h"
+#include "policy/url_path.h"
 
 #include <ctype.h>
 
@@ -137,6 +138,46 @@ struct strings readings_of_command(struct arena *arena, const char *pattern)
     return readings;
 }
 
+/* Whether the word ends in a tree, or in a name such as `.env` or `a.pem`. */
+static bool is_whole_path(const char *word, size_t len)
+{
+    const char *slash = memrchr(word, '/', len), *dot = memrchr(word, '.', len);
+    return text_ends_with_any(word, len, "/ /* /** .*") ||
+           (dot && (!slash || dot > slash) && isalpha((unsigned char)dot[1]));
+}
+
+/* In `~/a ~/b` and `a.pem *.key` the blank parts two paths; in `Screen Shot *.png` it does not. */
+static void mark_blank_lists(char *text)
+{
+    for (char *word = text, *blank, *next; (blank = strchr(word, ' ')); word = next) {
+        next = blank + strspn(blank, " ");
+        const char *slash = next + strspn(next, "~.");
+        if ((*slash == '/' && slash[1] > ' ') ||
+            (*next == '.' && islower((unsigned char)next[1])) ||
+            (is_whole_path(word, (size_t)(blank - word)) &&
+             is_whole_path(next, strcspn(next, " "))))
+            *blank = strchr(",|", blank[-1]) ? ' ' : ',';
+    }
+}
+
+/* `(a|b)` and Bash's `@(a|b)`, `+(a|b)` and `?(a|b)` become braces. A name's `(a)` stays. */
+static char *groups_as_braces(struct arena *arena, char *text)
+{
+    for (size_t at = strlen(text); at-- > 0;) {
+        size_t len = text[at] == '(' ? strcspn(text + at + 1, "()") : 0;
+        if (!len || text[at + 1 + len] != ')' || (at && text[at - 1] == '!'))
+            continue;
+        bool has_sign = at && strchr("@+?", text[at - 1]), is_optional = at && text[at - 1] == '?';
+        if (!is_optional && !memchr(text + at, '|', len + 1))
+            continue;
+        for (char *bar; (bar = memchr(text + at, '|', len + 1));)
+            *bar = ',';
+        text = arena_printf(arena, "%.*s{%.*s%s}%s", (int)(at - has_sign), text, (int)len,
+                            text + at + 1, is_optional ? "," : "", text + at + len + 2);
+    }
+    return text;
+}
+
 struct strings readings_of_path(struct arena *arena, const struct entry *entry, const char *path)
 {
     struct strings readings = { 0 };
@@ -147,8 +188,14 @@ struct strings readings_of_path(struct arena *arena, const struct entry *entry, 
     char *rest = unquote(readings_visible(arena, path));
     if (text_after(rest, "file_path:") || text_after(rest, "path:"))
         rest = strchr(rest, ':') + 1;
-    while (rest) {
-        char *item = unquote(next_item(&rest, ",|"));
+    rest = trim(rest);
+    for (mark_blank_lists(rest); rest;) {
+        char *item = groups_as_braces(arena, unquote(next_item(&rest, ",|")));
+        const char *in_url = text_after(item, "file://localhost");
+        in_url = in_url ? in_url : text_after(item, "file://");
+        if (in_url)
+            item = arena_printf(arena, "%s%s", *in_url == '/' ? "/" : "",
+                                url_decode(arena, in_url, strlen(in_url), false));
         /* As in Bash(npm:*): whatever starts so. */
         if (text_ends(item, ":*") && item[2])
             memcpy(item + strlen(item) - 2, "*", 2);

@@ -10,7 +10,8 @@
 char *readings_visible(struct arena *arena, const char *text);
 
 /* Both lists start with the text as it is written. The others are without quotes and invisible
- * characters, with `a, b` taken apart, `{a,b}` spelt out, and `~` for `$HOME`. */
+ * characters, with `a, b` taken apart, `{a,b}` spelt out, and `~` for `$HOME`. Paths also have
+ * `.a .b` taken apart, `@(a|b)` spelt out, and no `file://`. */
 struct strings readings_of_command(struct arena *arena, const char *pattern);
 /* `path` is the entry's value, less any '!'. Only a deny has more than one reading. */
 struct strings readings_of_path(struct arena *arena, const struct entry *entry, const char *path);

@@ -130,9 +130,11 @@ def test_denied_command_is_read_as_meant_and_an_allowed_one_is_not(w, rule):
     *({"permissions": {"deny": [rule]}} for rule in (
         "Read(**/*.{pem,key})", "Read({a,b}.{p{e,x}m, key})", "Read(a.pem, b.key)", 'Read("?.*")',
         "Read('a.pem'|“b.key”)", "Read(?.:*)", "read(?.*)", "Read(\u200b?.*)", "Read(path: ?.*)",
-        "Read(" + "{,x}" * 20 + "?.*)")),
+        "Read(" + "{,x}" * 20 + "?.*)", "Read(*.+(pem|key))", "Read(@(a.pem|b.?(x)key))",
+        "Read(a.pem *.key)", "Read(file:///home/u/proj/a%2Epem, file://b.key)")),
+    {"sandbox": {"filesystem": {"denyRead": ["~/proj/a.pem ~/proj/b.key"]}}},
     {"sandbox": {"filesystem": {"denyRead": ["*.{pem,key}"]}}},
-    {"sandbox": {"filesystem": {"deny": ["a.pem, b.key"]}}}], ids=range(12))
+    {"sandbox": {"filesystem": {"deny": ["a.pem, b.key"]}}}], ids=range(17))
 def test_denied_path_is_read_as_meant(w, settings):
     for name in ("a.pem", "b.key", "open"):
         w.write(name, name)
@@ -145,8 +147,19 @@ def test_denied_path_also_keeps_its_plain_meaning_and_a_grant_has_no_other(w):
     assert verdict(w, "read", "a, {b,c}") == verdict(w, "write", "/srv/a") == "deny"
 
 
+def test_denied_name_with_blanks_or_brackets_has_one_meaning(w):
+    names = ["Screen Shot 1.png", "App Support/a.db", "app/(auth)/[id]", "a (1).pdf", "keys/.a"]
+    w.settings(user={"permissions": {"deny": [
+        f"Read({rule})" for rule in ("Screen Shot *.png", *names[1:4], "keys/.*")]}})
+    assert {verdict(w, "read", name) for name in names} == {"deny"}
+    assert verdict(w, "read", "1.png") == "allow"
+    assert warnings(w) == "" and "odd-" not in w.cordon("lint", "--json").stdout
+
+
 @pytest.mark.parametrize("rule, cause", [
-    ("~/.ssh/**", "as in Read(.env)"), ("Read(a), Read(b)", "several rules")])
+    ("~/.ssh/**", "as in Read(.env)"), ("Read(a), Read(b)", "several rules"),
+    (r"Read(.*\.env)", "regular expressions"), ("Edit(^secrets/.*)", "regular expressions"),
+    ("Read(keys/!(*.pub))", "extended globs")])
 def test_deny_that_is_no_rule_is_named(w, rule, cause):
     w.settings(user={"permissions": {"deny": [rule]}})
     assert cause in warnings(w)
