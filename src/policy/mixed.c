@@ -7,10 +7,13 @@
 #include <ctype.h>
 
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define HEX "0123456789abcdef"
 #define WORD CAPITALS "abcdefghijklmnopqrstuvwxyz0123456789_-"
 
 enum {
-    TOKEN_MIN = 20, /* a shorter login with no password is a user's name */
+    TOKEN_MIN = 20,       /* a login this long with no password is no user's name */
+    SHORT_TOKEN_MIN = 10, /* and a shorter one than this is */
+    RUN_MAX = 5,          /* characters from one turn to the next in a token, on average */
     TURNS_MIN = 3,
     KEY_ID_MAX = 66,
     BUNDLER_NAME_MAX = 300,
@@ -57,6 +60,19 @@ static bool looks_random(const char *text, size_t len)
         turns += isalnum((unsigned char)text[i - 1]) && isalnum((unsigned char)text[i]) &&
                  !isdigit((unsigned char)text[i - 1]) != !isdigit((unsigned char)text[i]);
     return len >= TOKEN_MIN && turns >= TURNS_MIN && !strchr("/.", *text);
+}
+
+/* For where a name or a token stands. A name changes less often to a digit or a capital. */
+static bool looks_like_token(const char *text, size_t len)
+{
+    size_t turns = 0;
+    for (size_t i = 1; i < len; i++) {
+        int a = (unsigned char)text[i - 1], b = (unsigned char)text[i];
+        turns +=
+            isalnum(a) && isalnum(b) && (!isdigit(a) != !isdigit(b) || (islower(a) && isupper(b)));
+    }
+    return looks_random(text, len) ||
+           (len >= SHORT_TOKEN_MIN && turns >= TURNS_MIN && turns * RUN_MAX >= len);
 }
 
 /* Only marks that no branch's name is likely to start with. */
@@ -119,7 +135,8 @@ static struct secret value_after(const char *at, bool in_string)
 
     if (in_string && !is_closed) {
         const char *scheme_end = at + strspn(at, WORD);
-        if (*scheme_end == ' ' && text_ends_with_any(at, (size_t)(scheme_end - at), "bearer basic"))
+        if (*scheme_end == ' ' &&
+            text_ends_with_any(at, (size_t)(scheme_end - at), "bearer basic token"))
             at = scheme_end + 1;
         return up_to(at, "\"\\; \r\n");
     }
@@ -159,7 +176,8 @@ static struct secret login_at(const char *at)
     size_t len = end ? (size_t)(end - at) : 0;
     const char *colon = memchr(at, ':', len);
     struct secret password = { colon ? colon + 1 : at, colon ? (size_t)(end - colon - 1) : len };
-    bool is_secret = (colon || len >= TOKEN_MIN) && !says_nothing(password);
+    bool is_secret =
+        (colon || len >= TOKEN_MIN || looks_like_token(at, len)) && !says_nothing(password);
     return (struct secret){ at, is_secret ? len + 1 : 0 };
 }
 
@@ -212,7 +230,63 @@ static struct secret named_value(const char *word, size_t len, bool in_string)
     return value.len ? value : random_value(word, len);
 }
 
-static struct secret secret_after(const char *word, size_t len, bool in_string)
+/* conda, Gemfury, Cloudsmith, packagecloud and MyGet have a token in an index's path. */
+static struct secret token_in_path(const char *word)
+{
+    static const char *const leads[] = { "t/", "fury.io/", "dl.cloudsmith.io/", "priv/", "auth/" };
+    for (size_t i = 0; i < COUNT(leads); i++) {
+        const char *token = text_after(word, leads[i]);
+        size_t len = token ? strspn(token, WORD) : 0;
+        /* A branch's name may start so too, but it seldom goes on or is in hexadecimal. */
+        if (len < SHORT_TOKEN_MIN || (token[len] != '/' && strspn(token + 3, HEX "-") < len - 3))
+            continue;
+        /* There Cloudsmith has nothing else but "public" and "basic". */
+        if (looks_like_token(token, len) || text_after(word, "dl."))
+            return (struct secret){ token, len };
+    }
+    return (struct secret){ word, 0 };
+}
+
+/* XML's attributes have no order, so the name may come second. */
+static struct secret value_before_name(const char *word)
+{
+    const char *quote = text_after(word, "value=");
+    if (!quote || (*quote != '"' && *quote != '\''))
+        return (struct secret){ word, 0 };
+    struct secret value = until(quote + 1, *quote == '"' ? "\"" : "'");
+    const char *end = value.start + value.len;
+    const char *name = text_after(end + strspn(end, "\"' \t\r\n"), "key=");
+    bool tells = name && *name && is_telling(name + 1, strspn(name + 1, WORD));
+    return (struct secret){ value.start, tells ? value.len : 0 };
+}
+
+/* A line of one option and one value needs no sign between them, as in curl's settings. */
+static struct secret option_value(const char *line, const char *word, size_t len)
+{
+    const struct secret none = { word, 0 };
+    const char *at = word + len + strspn(word + len, " \t=:");
+    if (at == word + len)
+        return none;
+    struct secret value = *at == '"' ? up_to(at + 1, "\"\n") : up_to(at, " \t\r\n");
+    const char *end = value.start + value.len, *colon = memchr(value.start, ':', value.len);
+    if (text_ends_with_any(word, len, "proxy -x"))
+        return login_at(value.start);
+    /* The whole option goes: for an empty login curl would ask at the terminal. */
+    if (colon &&
+        (text_ends_with_any(word, len, "user -u") ||
+         (text_ends_with_any(word, len, "header -h") &&
+          text_ends_with_any(value.start, (size_t)(colon - value.start), "authorization cookie"))))
+        return says_nothing((struct secret){ colon + 1, (size_t)(end - colon - 1) })
+                   ? none
+                   : up_to(word, "\r\n");
+    bool is_prose =
+        memchr(line, '#', (size_t)(word - line)) || !strchr("\"\r\n", end[strspn(end, " \t")]);
+    return !is_prose && (is_telling(word, len) || text_ends_with_any(word, len, "-bearer")) ? value
+                                                                                            : none;
+}
+
+/* `line` is where the line starts if this is its first word, and otherwise NULL. */
+static struct secret secret_after(const char *line, const char *word, size_t len, bool in_string)
 {
     const char *after = word + len;
     if (text_after(after, "://") && !end_of_bundlers_login(word))
@@ -222,11 +296,10 @@ static struct secret secret_after(const char *word, size_t len, bool in_string)
     if (text_after(word, "-----BEGIN ") &&
         memmem(after, strspn(after, " " CAPITALS), "PRIVATE", strlen("PRIVATE")))
         return until(word, "-----END");
-    /* conda has its token in a channel's path. */
-    if (text_after(word, "t/") && text_after(after + 1 + strspn(after + 1, WORD), "/") &&
-        looks_random(after + 1, strspn(after + 1, WORD)))
-        return (struct secret){ after + 1, strspn(after + 1, WORD) };
-    struct secret value = named_value(word, len, in_string);
+    struct secret value = token_in_path(word);
+    value = value.len ? value : value_before_name(word);
+    value = value.len ? value : named_value(word, len, in_string);
+    value = value.len || !line ? value : option_value(line, word, len);
     return says_nothing(value) ? (struct secret){ word, 0 } : value;
 }
 
@@ -247,13 +320,13 @@ static size_t markup_len(const char *text)
 
 bool mixed_blank(const char *text, struct buf *out)
 {
-    const char *const start = text;
+    const char *const start = text, *line = text;
     bool found = false, in_string = false;
     while (*text) {
         size_t len = *text == '<' ? markup_len(text) : strspn(text, WORD);
         struct secret secret = { text, 0 };
         if (len > 0 && *text != '<' && (text == start || !names_a_place(text, len)))
-            secret = secret_after(text, len, in_string);
+            secret = secret_after(line, text, len, in_string);
         if (len == 0)
             len = *text == '\\' && text[1] == '"' ? 2 : 1;
 
@@ -263,6 +336,7 @@ bool mixed_blank(const char *text, struct buf *out)
         buf_add(out, text, (size_t)(kept - text));
         for (size_t i = 0; i < secret.len; i++)
             buf_puts(out, secret.start[i] == '\n' ? "\n" : "");
+        line = *text == '\n' ? text + 1 : strchr(" \t#", *text) ? line : NULL;
         text = kept + secret.len;
         found |= secret.len > 0;
     }

@@ -99,6 +99,36 @@ TEST(a_login_goes_from_a_url_and_a_users_name_stays)
     assert_kept("url = git@compass:a\nfetch = +refs/heads/fix-token:refs/remotes/o/fix-token\n");
 }
 
+TEST(a_short_token_goes_from_a_urls_login_or_path)
+{
+    assert_shown("https://aB3xKp9QzLm2@h.test\n", "https://h.test\n");
+    assert_shown("https://a.test/t/ab-1a2b3c4d\n", "https://a.test/t/\n");
+    assert_shown("https://pypi.fury.io/1aBcD-xYzKpqRs/me/", "https://pypi.fury.io//me/");
+    assert_shown("https://dl.cloudsmith.io/abcdefghijklmnop/o/", "https://dl.cloudsmith.io//o/");
+    assert_shown("https://h.test/F/a/auth/" RANDOM "/api", "https://h.test/F/a/auth//api");
+    assert_kept(
+        "https://user@bitbucket.org https://JohnMcDonald@h.test https://jane.doe1987@h.test");
+    assert_kept("https://dl.cloudsmith.io/public/o/ https://pypi.fury.io/acme-corporation/");
+    assert_kept("https://gist.test/" RANDOM "\n[branch \"auth/fix-v2-s3-ec2\"]\n");
+}
+
+TEST(a_name_may_follow_its_value)
+{
+    assert_shown("<add value=\"b\"\n key=\"Password\" />", "<add value=\"\"\n key=\"Password\" />");
+    assert_kept("<add value=\"me\" key=\"Username\"/><add value='%FEED_PAT%' key='Password'/>");
+}
+
+TEST(an_option_needs_no_sign_before_its_value)
+{
+    assert_shown("password abc\r\n  --pass \"a b\"\n", "password \r\n  --pass \"\"\n");
+    assert_shown("user = \"u:p\"\n-U u:p\n# proxy-user: u:p\n", "\n\n# \n");
+    assert_shown("-x u:p@p.test\noauth2-bearer a\n", "-x p.test\noauth2-bearer \n");
+    assert_shown("-H \"Authorization: Any a\"\nheader = \"Cookie: a=b; c=d\"\n", "\n\n");
+    assert_shown("[\"Authorization: token a\"]", "[\"Authorization: token \"]");
+    assert_kept("user = me\nuser-agent = a:b\n# password here\npassword\nx\ntoken is set below\n");
+    assert_kept("-x http://p.test:1\nproxy = http://p.test:1\n\"user\": \"1:1\"\n");
+}
+
 TEST(a_reference_or_a_switch_is_no_secret)
 {
     assert_kept("_authToken=${NPM_TOKEN}\n");
@@ -133,6 +163,9 @@ int main(void)
         cmocka_unit_test(a_secret_is_found_wherever_its_name_says_so),
         cmocka_unit_test(the_markup_around_a_secret_stays),
         cmocka_unit_test(a_login_goes_from_a_url_and_a_users_name_stays),
+        cmocka_unit_test(a_short_token_goes_from_a_urls_login_or_path),
+        cmocka_unit_test(a_name_may_follow_its_value),
+        cmocka_unit_test(an_option_needs_no_sign_before_its_value),
         cmocka_unit_test(a_reference_or_a_switch_is_no_secret),
         cmocka_unit_test(an_edit_keeps_the_secrets_of_the_lines_that_it_left_alone),
     };
