@@ -44,7 +44,13 @@ int cli_load_request(struct arena *arena, const struct settings_request *request
     WATCH_FOR_STALLS;
     if (settings_load(arena, request, out, err) < 0)
         return err_result(err);
-    trust_pin(*out);
+    if (!trust_awaits_pin(*out))
+        return 0;
+    /* The trust was given for the top's settings too, which a subdirectory does not load. */
+    const struct settings *top = NULL;
+    struct settings_request at_top = { .project = (*out)->policy.places.git_root };
+    bool has_top = at_top.project && settings_load(arena, &at_top, &top, &(struct err){ 0 }) == 0;
+    trust_pin(*out, has_top ? top : *out);
     return 0;
 }
 

@@ -393,7 +393,7 @@ static void mark_tracked(const struct settings *s)
 
 /* A project with no settings is pinned too, or a pull could bring the first ones. Claude Code's
  * file is too large to read on every run, so then that is done only under Claude Code. */
-void trust_pin(const struct settings *settings)
+bool trust_awaits_pin(const struct settings *settings)
 {
     mark_tracked(settings);
     const struct source *project = NULL;
@@ -403,11 +403,18 @@ void trust_pin(const struct settings *settings)
         asks_claude |= (*source)->exists && SCOPE_BIT((*source)->scope) & SCOPES_REPO;
     }
     if (!project || settings->trust_is_settled)
-        return;
+        return false;
     AUTO_RECORD struct record record =
         record_read(settings, asks_claude && access(record_path(settings), F_OK) < 0);
+    return record.state == TRUST_UNLISTED;
+}
+
+void trust_pin(const struct settings *settings, const struct settings *top)
+{
+    AUTO_RECORD struct record record = record_read(settings, true);
     if (record.state != TRUST_UNLISTED)
         return;
+    list_present(top, &record);
     list_present(settings, &record);
     /* Where the state cannot be written, the next run that can will do it. */
     record_write(settings, record.by_dialog ? "dialog" : "cordon", record.files,

@@ -28,9 +28,11 @@ int trust_accept(const struct settings *settings, struct trust_change *out, stru
 int trust_add(const struct settings *settings, const struct source *source,
               struct trusted_entry entry, struct err *err);
 int trust_revoke(const struct settings *settings, struct err *err);
-/* After loading: turns a trust that lists nothing into a record of the present entries, and notes
- * a local file that waits because git tracks it. */
-void trust_pin(const struct settings *settings);
+/* After loading: notes a local file that waits because git tracks it, and says whether the trust
+ * lists nothing yet. */
+bool trust_awaits_pin(const struct settings *settings);
+/* Turns that trust into a record of the present entries. `top`: as loaded at the checkout's top. */
+void trust_pin(const struct settings *settings, const struct settings *top);
 
 /* Whether a local file may be the repository's or a command's, and so needs trust. */
 bool trust_local_is_shared(const struct settings *settings, const struct source *local);

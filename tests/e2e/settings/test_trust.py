@@ -66,6 +66,16 @@ def test_first_settings_of_a_trusted_project_wait_too(w, give):
 
 
 @WAYS
+def test_first_run_in_a_subdirectory_keeps_the_trust_of_the_top(w, give):
+    w.host("git init -q && mkdir api")
+    w.settings(project=grant("/srv/a"))
+    give(w)
+    w.ok(":", cwd=w.path("api"), env={"CLAUDECODE": "1"})
+    w.settings(project=grant("/srv/a", "/srv/b"))
+    assert writable(w) == ["/srv/a"]
+
+
+@WAYS
 def test_revoking_ends_any_trust(w, give):
     w.settings(project=grant("/srv/a"))
     give(w)
