@@ -70,6 +70,7 @@ static const struct store stores[] = {
       ".condarc .cargo/config.toml .cargo/config .m2/settings.xml .gradle/gradle.properties .bundle/config .gemrc "
       ".nuget/NuGet/NuGet.Config .docker/config.json .my.cnf .gitconfig .config/git/config "
       ".config/npm/npmrc .config/pnpm/rc .config/NuGet/NuGet.Config .config/go/env .hgrc .wgetrc "
+      ".curlrc .config/curlrc "
       ".codex/config.toml .gemini/settings.json .cursor/mcp.json .copilot/mcp-config.json "
       ".config/opencode/opencode.json",
       .kind = STORE_MIXED },
@@ -92,7 +93,7 @@ static const struct store_move moves[] = {
     { "CARGO_HOME", ".cargo", "" }, { "GRADLE_USER_HOME", ".gradle", "" }, { "COMPOSER_HOME", ".composer", "" },
     { "NPM_CONFIG_USERCONFIG", ".npmrc", "" }, { "npm_config_userconfig", ".npmrc", "" },
     { "PIP_CONFIG_FILE", ".pip/pip.conf", "" }, { "UV_CONFIG_FILE", ".config/uv/uv.toml", "" },
-    { "CONDARC", ".condarc", "" }, { "BUNDLE_USER_CONFIG", ".bundle/config", "" },
+    { "CONDARC", ".condarc", "" }, { "CURL_HOME", ".curlrc", "/.curlrc" }, { "BUNDLE_USER_CONFIG", ".bundle/config", "" },
     { "HF_HOME", ".cache/huggingface", "" }, { "HF_TOKEN_PATH", ".cache/huggingface/token", "" },
     { "PGPASSFILE", ".pgpass", "" }, { "PGSERVICEFILE", ".pg_service.conf", "" },
     { "HISTFILE", ".bash_history", "" }, { "ZDOTDIR", ".zsh_history", "/.zsh_history" },

@@ -17,6 +17,7 @@ HARMLESS = """.ssh/known_hosts .ssh/id_ed25519.pub .ssh/config .ssh/config.d/wor
 MIXED = {
     ".npmrc": "@acme:registry=https://npm.example.test/\n//npm.example.test/:_authToken=%s\n",
     ".docker/config.json": '{"auths": {"r.test": {"auth": "%s"}}, "detachKeys": "ctrl-e"}',
+    ".curlrc": 'silent\n-H "X-Api-Key: %s"\n',
     ".m2/settings.xml": "<server><id>r</id><password>\n%s\n</password></server>",
     ".config/pip/pip.conf": "[global]\nindex-url = https://%spypi.example.test/simple\n",
 }
