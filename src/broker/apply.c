@@ -246,41 +246,32 @@ static struct ruling rule_on_call(const struct call *call, const struct file_cha
     return git_operations_review(call, change, ruling, perform_unattended);
 }
 
-/* The directory that the change takes away, if it is granted and the one above is not; or NULL. */
-static const char *granted_top(const struct call *call, const struct file_change *change)
+/* The directory that the change moves or removes, or NULL. */
+static const char *dir_that_goes(const struct file_change *change)
 {
-    const struct place *gone = change->at;
-    if (change->kind == MOVE_NAME)
-        gone = change->from;
-    else if (change->kind != REMOVE_NAME)
+    if (change->kind != MOVE_NAME && change->kind != REMOVE_NAME)
         return NULL;
-    if (!S_ISDIR(gone->st.st_mode))
-        return NULL;
-    struct write_query above = { .path = path_parent(call->arena, gone->path.data),
-                                 .is_dir = true };
-    return judge_decide(call, above).cause == CAUSE_UNGRANTED ? gone->path.data : NULL;
+    const struct place *gone = change->kind == MOVE_NAME ? change->from : change->at;
+    return S_ISDIR(gone->st.st_mode) ? gone->path.data : NULL;
 }
 
-static bool takes_a_root(const struct call *call, const struct file_change *change)
+static bool is_top_of_grant(const struct call *call, const char *dir)
 {
-    const struct strings *roots = call->broker->config.roots;
-    const struct place *gone = change->kind == MOVE_NAME ? change->from : change->at;
-    return roots && S_ISDIR(gone->st.st_mode) && strings_have(roots, gone->path.data) &&
-           granted_top(call, change);
+    struct write_query above = { .path = path_parent(call->arena, dir), .is_dir = true };
+    return judge_decide(call, above).cause == CAUSE_UNGRANTED;
 }
 
 /* A root stays in place whatever the kernel would allow. Landlock also keeps a deputy's tree. */
 int perform(const struct call *call, const struct file_change *change)
 {
+    const struct strings *roots = call->broker->config.roots;
     struct ruling ruling = rule_on_call(call, change);
-    bool is_allowed = !ruling.refusal.error;
-    if (is_allowed && takes_a_root(call, change))
+    const char *gone = ruling.refusal.error ? NULL : dir_that_goes(change);
+    if (gone && roots && strings_have(roots, gone) && is_top_of_grant(call, gone))
         ruling = failure(-EROFS);
     int result = carry_out(call, change, &ruling);
-    const char *kept =
-        is_allowed && (result == -EROFS || result == -EACCES) ? granted_top(call, change) : NULL;
-    if (kept)
-        call_refuse(call, refusal_for(CAUSE_WRITABLE_ROOT, kept, -EROFS));
+    if (gone && (result == -EROFS || result == -EACCES) && is_top_of_grant(call, gone))
+        call_refuse(call, refusal_for(CAUSE_WRITABLE_ROOT, gone, -EROFS));
     return result;
 }
 
