@@ -111,9 +111,15 @@ static const char *read_any(struct settings *s, struct entry entry, const json_t
     return NULL;
 }
 
+static const char *const known_members[KEY_COUNT] = {
+    [KEY_TLS_TERMINATE] = ("caCertPath caKeyPath excludeDomains extraCaCertPaths onlyWhereNeeded "
+                           "maxTunnels handshakeTimeoutMs"),
+    [KEY_SIGV4] = "streaming presigned sigv4a",
+};
+
 /* In managed settings these stop the run as any unknown key does, or are passed over. */
 static const char *without_unknown_members(struct settings *s, const struct entry *entry,
-                                           const json_t *value, const char *known)
+                                           const json_t *value)
 {
     AUTO_JSON json_t *kept = json_object();
     const char *name;
@@ -121,7 +127,7 @@ static const char *without_unknown_members(struct settings *s, const struct entr
     json_object_foreach ((json_t *)value, name, member) {
         struct origin origin = entry->origin;
         origin.key = arena_printf(s->arena, "%s.%s", origin.key, name);
-        if (text_among(name, known))
+        if (text_among(name, known_members[entry->key]))
             json_object_set(kept, name, member);
         else if (!json_is_null(member))
             unknown_key(s, entry->source->dialect, &origin, name, member);
@@ -133,14 +139,8 @@ static const char *read_object(struct settings *s, struct entry entry, const jso
 {
     if (!json_is_object(value))
         return "expected an object";
-    const char *known = entry.key == KEY_TLS_TERMINATE
-                            ? "caCertPath caKeyPath excludeDomains extraCaCertPaths "
-                              "onlyWhereNeeded maxTunnels handshakeTimeoutMs"
-                        : entry.key == KEY_SIGV4 ? "streaming presigned sigv4a"
-                                                 : NULL;
-    entry.json = known && entry.origin.scope == SCOPE_MANAGED
-                     ? without_unknown_members(s, &entry, value, known)
-                     : entry.value;
+    bool is_checked = known_members[entry.key] && entry.origin.scope == SCOPE_MANAGED;
+    entry.json = is_checked ? without_unknown_members(s, &entry, value) : entry.value;
     add(s, entry);
     return NULL;
 }
