@@ -130,10 +130,19 @@ static void search_bare(struct finder *finder, const char *dir)
         search_git_dir(finder, path_join(&finder->arena, dir, names[i]));
 }
 
+/* One that is as it was before the command, under its only name, is not the command's work. */
 static void consider_local(struct finder *finder, const char *path)
 {
     const struct guarded_search *search = finder->search;
-    if (!consider(finder, path) && search->unguarded && plan_root_of(search->plan, path))
+    struct stat st = { 0 };
+    if (consider(finder, path) || !plan_root_of(search->plan, path))
+        return;
+    bool is_plain = lstat(path, &st) == 0 && S_ISREG(st.st_mode) && st.st_nlink == 1;
+    const char *state = arena_printf(search->plan->arena, "%lu %ld.%ld %s", st.st_ino,
+                                     st.st_ctim.tv_sec, st.st_ctim.tv_nsec, path);
+    if (!search->is_afterwards && is_plain)
+        vec_push(search->plan->arena, search->local_files, state);
+    else if (search->is_afterwards && !strings_have(search->local_files, state))
         search->unguarded(search->context, path_join(&finder->arena, path, "../.."));
 }
 
@@ -191,9 +200,8 @@ static void look_for_git(struct finder *finder, struct path_rules *rules, const 
                          const char *levels)
 {
     static const char *const marks[] = { ".git", "HEAD", LOCAL_FILE };
-    size_t count = COUNT(marks) - !finder->search->unguarded;
     struct arena *arena = &finder->arena;
-    for (size_t i = 0; git_paths_guarded(finder->policy, dir) && i < count; i++)
+    for (size_t i = 0; git_paths_guarded(finder->policy, dir) && i < COUNT(marks); i++)
         vec_push(
             arena, rules,
             { dir, .glob = glob_compile(arena, arena_printf(arena, "%s%s", levels, marks[i])) });

@@ -15,8 +15,8 @@ struct guarded_search {
     /* Git's configuration has been read before, and what it says now is the command's word. */
     bool is_afterwards;
     /* The first search fills these in, for those afterwards. */
-    struct strings *checkouts, *bare_repositories;
-    /* Optional: takes each directory with a local settings file that the command could write. */
+    struct strings *checkouts, *bare_repositories, *local_files;
+    /* Afterwards: takes each directory whose local settings file the command may have written. */
     void (*unguarded)(void *context, const char *dir);
 };
 

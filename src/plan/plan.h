@@ -87,8 +87,8 @@ struct plan {
     struct strings shown;                 /* with an image: all that is seen of the host */
 
     /* Only without a broker: */
-    struct strings guarded;                      /* see guarded.h; in path order */
-    struct strings checkouts, bare_repositories; /* the same */
+    struct strings guarded;                                   /* see guarded.h; in path order */
+    struct strings checkouts, bare_repositories, local_files; /* the same */
     struct git_redirects *redirects;
     struct VEC(struct host_port) host_ports;
 };

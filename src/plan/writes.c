@@ -27,7 +27,7 @@ void plan_read_only(struct plan *plan)
     plan->redirects = arena_new(plan->arena, struct git_redirects);
     plan->redirects->policy = &plan->policy;
     guarded_find(&(struct guarded_search){ plan, always, on_guarded, plan, false, &plan->checkouts,
-                                           &plan->bare_repositories, NULL });
+                                           &plan->bare_repositories, &plan->local_files, NULL });
     paths_sort(&plan->guarded);
     const char *last = NULL;
     vec_each (path, &plan->guarded) {

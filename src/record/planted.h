@@ -2,7 +2,8 @@
  *
  * Such a file counts as the user's own, and needs no trust. But a command can put one wherever no
  * checkout is yet, so those directories are listed in cordon's state: by their identity, which a
- * move keeps, and by their path, for filesystems that number their files afresh. */
+ * move keeps, and by their path, which a restore keeps, as does a filesystem that numbers its
+ * files afresh. */
 #pragma once
 
 #include "policy/policy.h"
@@ -15,5 +16,7 @@
 int planted_open(const struct places *places);
 /* Returns false if `dir` could not be listed. */
 bool planted_add(int list, const char *dir);
-/* When in doubt, yes. */
-bool planted_in(const struct places *places, const char *dir);
+/* Why the local file of `dir` may be a command's, or NULL. */
+const char *planted_doubt(const struct places *places, const char *dir);
+/* For when the user has read that file: an earlier directory of that path counts no longer. */
+void planted_clear_path(const struct places *places, const char *dir);

@@ -156,7 +156,7 @@ bool trust_local_is_shared(const struct settings *settings, const struct source 
 {
     return came_with_repository(settings, local) || is_nested(settings, local) ||
            access(mark_path(settings, local), F_OK) == 0 ||
-           planted_in(&settings->policy.places, local->checkout);
+           planted_doubt(&settings->policy.places, local->checkout);
 }
 
 static bool needs_trust(const struct settings *s, const struct entry *entry)
@@ -269,13 +269,14 @@ static void hold_back(struct settings *s, const struct record *record, const str
                       const struct entry_list *entries)
 {
     AUTO_JSON json_t *set = accepted_set(s, record, source);
+    const char *why = source->checkout ? planted_doubt(&s->policy.places, source->checkout) : NULL;
+    if (!why)
+        why = record->state == TRUST_NONE
+                  ? "the project is not trusted"
+                  : "the project's settings have changed since they were trusted";
     vec_each (entry, entries)
         if (!json_object_get(set, set_key(s, as_trusted(s, *entry))))
-            entry_drop(*entry, DROP_UNTRUSTED,
-                       record->state == TRUST_NONE
-                           ? "the project is not trusted"
-                           : "the project's settings have changed since they were trusted",
-                       NULL);
+            entry_drop(*entry, DROP_UNTRUSTED, why, NULL);
 }
 
 /* The record is read only when something waits for it. */
@@ -347,8 +348,10 @@ int trust_accept(const struct settings *settings, struct trust_change *out, stru
     if (record_write(settings, "cordon", record.files, err) < 0)
         return err_result(err);
     vec_each (source, &settings->sources)
-        if ((*source)->scope == SCOPE_LOCAL)
+        if ((*source)->scope == SCOPE_LOCAL) {
             unlink(mark_path(settings, *source));
+            planted_clear_path(&settings->policy.places, (*source)->checkout);
+        }
     return 0;
 }
 

@@ -197,9 +197,8 @@ static void on_guarded(void *context, const char *path, const struct decision *d
 static void on_unguarded(void *context, const char *dir)
 {
     struct sweep *s = context;
-    const struct places *places = &s->plan->policy.places;
-    AUTO_FD int list = planted_open(places);
-    if (list < 0 || (!planted_in(places, dir) && !planted_add(list, dir)))
+    AUTO_FD int list = planted_open(&s->plan->policy.places);
+    if (!planted_add(list, dir))
         report_notice(s->report,
                       "%s/" LOCAL_FILE " may be a command's, and that cannot be recorded: read it",
                       dir);
@@ -208,7 +207,8 @@ static void on_unguarded(void *context, const char *dir)
 void sweep(const struct plan *plan, struct report *report, bool is_unheard)
 {
     const struct places *places = &plan->policy.places;
-    struct strings checkouts = plan->checkouts, bare = plan->bare_repositories;
+    struct strings checkouts = plan->checkouts, bare = plan->bare_repositories,
+                   local_files = plan->local_files;
     struct sweep s = { plan, report, plan->arena, .changed = true };
     s.shelves = is_unheard ? places->unclaimed : path_join(s.arena, places->state, "aside");
     /* A change can uncover more, or void what had passed, such as a pointer's git directory. */
@@ -216,7 +216,7 @@ void sweep(const struct plan *plan, struct report *report, bool is_unheard)
         s.changed = false;
         s.is_last_pass = pass == PASSES_MAX;
         guarded_find(&(struct guarded_search){ plan, was_there, on_guarded, &s, true, &checkouts,
-                                               &bare, on_unguarded });
+                                               &bare, &local_files, on_unguarded });
     }
     while (s.opened.len-- > 0) {
         AUTO_FD int dir = dir_pin(AT_FDCWD, s.opened.items[s.opened.len].path);

@@ -204,6 +204,40 @@ def test_a_local_file_that_a_command_wrote_waits_for_trust(w, top):
     assert obeys_local_file(w, f"{top}/made")
 
 
+def test_a_local_file_that_no_command_touched_needs_no_trust(w):
+    w.sandbox(filesystem={"allowWrite": ["~/code"]})
+    w.host(f"for R in ~/code/kept ~/code/changed; do {LEAVE}; done")
+    w.ok(f"touch ~/code/kept/.claude/notes; echo >> ~/code/changed/{LOCAL}")
+    assert obeys_local_file(w, "~/code/kept") and not obeys_local_file(w, "~/code/changed")
+
+
+def test_trust_settles_a_reused_path_until_a_command_writes_there_again(w):
+    w.sandbox(filesystem={"allowWrite": ["~/code"]})
+    w.host("mkdir ~/code")
+
+    def warning_after_own_edit(grant):
+        w.host(f"R=~/code/r; {LEAVE.replace('/srv/a', grant)}")
+        return w.cordon("-c", ":", cwd=w.path("~/code/r")).stderr
+
+    w.ok(f"R=~/code/r; {LEAVE}")
+    w.host("mv ~/code/r ~/old")
+    assert "in an earlier directory of this name" in warning_after_own_edit("/srv/b")
+    w.query("trust", cwd=w.path("~/code/r"))
+    assert "cordon trust" not in warning_after_own_edit("/srv/c")
+    assert not obeys_local_file(w, "~/old")
+    w.ok(f"R=~/code/r; {LEAVE}")
+    w.query("trust", cwd=w.path("~/code/r"))
+    assert "written local settings in this directory" in warning_after_own_edit("/srv/d")
+
+
+def test_a_directory_is_listed_once(w):
+    w.sandbox(filesystem={"allowWrite": ["~/code"]})
+    w.host("mkdir ~/code")
+    for _ in range(2):
+        w.ok(f"R=~/code/a; {LEAVE}; {LEAVE}")
+    assert w.read("~/.local/state/cordon/planted-1").count("\n") == 1
+
+
 @pytest.mark.needs("git-config")
 def test_a_local_file_written_while_git_was_away_waits_for_trust(w):
     w.sandbox(filesystem={"allowWrite": ["~/code"]})
