@@ -16,7 +16,7 @@ uint64_t glob_letters(const char *text, size_t len)
     return letters;
 }
 
-const struct glob *glob_compile(struct arena *arena, const char *pattern)
+struct glob *glob_compile(struct arena *arena, const char *pattern)
 {
     struct strings parts = { 0 };
     uint64_t spans = 0;
@@ -31,8 +31,12 @@ const struct glob *glob_compile(struct arena *arena, const char *pattern)
     }
     struct glob *glob = arena_new(arena, struct glob);
     const char *last = parts.len ? parts.items[parts.len - 1] : "";
-    *glob = (struct glob){ arena_strdup(arena, pattern), parts.len, parts.items, spans,
-                           glob_letters(last, strcspn(last, "[\\")) };
+    *glob = (struct glob){ arena_strdup(arena, pattern),
+                           parts.len,
+                           parts.items,
+                           spans,
+                           glob_letters(last, strcspn(last, "[\\")),
+                           false };
     return glob;
 }
 
@@ -129,7 +133,8 @@ static glob_state unfinished(const struct glob *glob, glob_state state)
 glob_state glob_step(const struct glob *glob, glob_state state, const char *name, size_t len,
                      bool fold)
 {
-    glob_state next = state & glob->spans;
+    bool is_spared = glob->spares_git && len == strlen(".git") && memcmp(name, ".git", len) == 0;
+    glob_state next = is_spared ? 0 : state & glob->spans;
     for (state = unfinished(glob, state) & ~glob->spans; state; state &= state - 1) {
         int i = __builtin_ctzll(state);
         if (glob_match_name(glob->parts[i], name, len, fold))

@@ -19,6 +19,7 @@ struct glob {
     const char **parts;
     uint64_t spans;   /* bit i: part i is `**` */
     uint64_t letters; /* the glob_letters that every name which completes a match has */
+    bool spares_git;  /* `**` does not pass a `.git` */
 };
 
 /* The places in the pattern that the components so far can reach. Zero: it can no longer match. */
@@ -27,7 +28,7 @@ typedef uint64_t glob_state;
 bool glob_has_wildcard(const char *text);
 
 /* `pattern` is relative. Returns NULL if it has more than GLOB_PARTS_MAX components. */
-const struct glob *glob_compile(struct arena *arena, const char *pattern);
+struct glob *glob_compile(struct arena *arena, const char *pattern);
 
 /* A digest of which characters occur, to rule out many patterns for one name at a glance. */
 uint64_t glob_letters(const char *text, size_t len);

@@ -62,8 +62,8 @@ static void add_rest(struct arena *arena, struct path_rules *rules, struct path_
     const struct glob *whole = rule.glob;
     struct glob *rest = done < whole->count ? arena_new(arena, struct glob) : NULL;
     if (rest)
-        *rest = (struct glob){ whole->text, whole->count - done, whole->parts + done,
-                               whole->spans >> done, whole->letters };
+        *rest = (struct glob){ whole->text,          whole->count - done, whole->parts + done,
+                               whole->spans >> done, whole->letters,      whole->spares_git };
     if (!has_rule(rules, target, rest ? rest->parts : NULL))
         vec_push(arena, rules, { target, rest, rule.flags, rule.origin });
 }

@@ -70,8 +70,7 @@ static void add_pattern(struct settings *s, struct entry *entry, const char *dir
     }
     while (fixed > 0 && path[fixed - 1] != '/')
         fixed--;
-    const struct glob *glob =
-        has_parent_step(path + fixed) ? NULL : glob_compile(s->arena, path + fixed);
+    struct glob *glob = has_parent_step(path + fixed) ? NULL : glob_compile(s->arena, path + fixed);
     /* Brackets are also common in real names, such as app/[id]. */
     if (restricts(entry) && (!glob || !strpbrk(path, "*?")))
         add_literal(s, entry, dir, path);
@@ -82,6 +81,7 @@ static void add_pattern(struct settings *s, struct entry *entry, const char *dir
         return;
     }
 
+    glob->spares_git = entry->spares_git;
     const char *base =
         settings_resolve(s, dir, arena_strndup(s->arena, path, fixed), &entry->links);
     bool reads = entry->feeds == KEY_DENY_READ || entry->feeds == KEY_ALLOW_READ;
@@ -198,12 +198,16 @@ static void note_slip(struct settings *s, const struct entry *entry, const char 
                   arena_printf(s->arena, "names nothing as it is written: %s", fix), fix);
 }
 
+/* Another checkout's `.git` holds this one's git directory, with its own `logs` and `config`. */
 static void add_from(struct settings *s, struct entry *entry, const char *project, const char *path)
 {
+    const char *root = s->policy.places.git_root;
+    entry->spares_git = root && !path_below(project, root);
     if (entry_is_rule(entry) && path[0] != '/')
         add_from_project(s, entry, project, path);
     else
         add_from_scope(s, entry, project, trim(s, entry, path));
+    entry->spares_git = false;
 }
 
 /* A new worktree lacks the untracked secrets that the repository's denies are about: they lie in

@@ -83,6 +83,7 @@ struct entry {
     const char *json;  /* an object, whole */
     unsigned number;   /* also a boolean */
     bool literal;      /* a path that is never a glob */
+    bool spares_git;   /* for the patterns being added: see struct glob */
     bool mask;         /* a credential whose mode is "mask" */
     bool asks_again;   /* a file entry whose yesLasts is "request" */
     bool second;       /* the second effect of the entry before it */

@@ -24,8 +24,9 @@ void link_targets_note_rest(struct arena *arena, struct path_rules *targets,
     while (glob_can_go_on(whole, state)) {
         int done = __builtin_ctzll(state);
         struct glob *rest = arena_new(arena, struct glob);
-        *rest = (struct glob){ whole->text, whole->count - (size_t)done, whole->parts + done,
-                               whole->spans >> done, whole->letters };
+        *rest = (struct glob){ whole->text,         whole->count - (size_t)done,
+                               whole->parts + done, whole->spans >> done,
+                               whole->letters,      whole->spares_git };
         vec_push(arena, targets, { arena_strdup(arena, target), rest, rule->flags, rule->origin });
         state &= ~(glob_start(rest) << done);
     }
