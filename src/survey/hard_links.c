@@ -31,11 +31,10 @@ struct search {
     struct arena *arena;
     struct hidden_links *hidden; /* optional: only what is hidden counts */
     const struct origin *rule;
-    struct linked_files *out;
+    struct linked_files found;
     bool saw_symlink;
     /* Under the path in hand: */
     struct VEC(struct dir) dirs;
-    struct linked_files found;
     size_t entries, entries_max;
     bool is_cut_short;
 };
@@ -124,7 +123,7 @@ static void list(struct search *search, struct dir dir)
 /* Breadth first, since a directory's secrets are seldom deep. */
 static void search_under(struct search *search, struct dir top, const struct stat *st, size_t most)
 {
-    search->dirs.len = search->found.len = 0;
+    search->dirs.len = 0;
     search->entries = 1;
     search->entries_max = most;
     search->is_cut_short = false;
@@ -134,11 +133,6 @@ static void search_under(struct search *search, struct dir top, const struct sta
         add(search, arena_strdup(search->arena, top.path), st);
     for (size_t i = 0; i < search->dirs.len; i++)
         list(search, search->dirs.items[i]);
-    if (search->hidden)
-        add_strays(search->arena, &search->found, search->out);
-    else
-        vec_each (file, &search->found)
-            vec_push(search->arena, search->out, *file);
 }
 
 static void search_far(struct search *search, const char *path, const struct stat *st)
@@ -155,11 +149,11 @@ static void search_far(struct search *search, const char *path, const struct sta
 static void search_store(struct search *search, const char *name, const char *path,
                          const struct stat *st)
 {
-    size_t known = search->out->len;
+    size_t known = search->found.len;
     bool is_keys = text_among(name, ".ssh .gnupg");
     search_under(search, (struct dir){ path, !is_keys }, st,
                  is_keys ? SIZE_MAX : STORE_ENTRIES_MAX);
-    if (search->is_cut_short && search->out->len > known)
+    if (search->is_cut_short && search->found.len > known)
         search_far(search, path, st);
 }
 
@@ -180,7 +174,7 @@ bool hard_links_add_hidden(struct arena *arena, struct hidden_links *hidden,
                            const struct path_rule *rule, const char *path, const struct stat *st)
 {
     const struct places *places = &hidden->policy->places;
-    struct search search = { arena, hidden, &rule->origin, .out = hidden->files };
+    struct search search = { .arena = arena, .hidden = hidden, .rule = &rule->origin };
     /* The journal links what commands remove. */
     if (rule->flags & RULE_PROTECTED || path_below(path, places->state) ||
         path_below(path, "/proc"))
@@ -195,6 +189,7 @@ bool hard_links_add_hidden(struct arena *arena, struct hidden_links *hidden,
     bool saw_symlink = search.saw_symlink;
     if (search.is_cut_short && !(rule->flags & RULE_SECRET))
         search_stores_in(&search, path);
+    add_strays(arena, &search.found, hidden->files);
     return saw_symlink;
 }
 
@@ -215,10 +210,9 @@ struct linked_files hard_links_read_only(struct arena *arena, const struct polic
 {
     static const struct origin git = { SCOPE_BUILT_IN, NULL, "protected path",
                                        "git's configuration and hooks" };
-    struct linked_files found = { 0 };
-    struct search search = { .arena = arena, .out = &found };
+    struct search search = { .arena = arena };
     if (policy->files.disabled)
-        return found;
+        return search.found;
     vec_each (rule, &policy->files.deny_write)
         if (!rule->glob && !(rule->flags & (RULE_NOT_A_DIR | RULE_STATE)) &&
             !path_below(rule->base, policy->places.state))
@@ -227,8 +221,8 @@ struct linked_files hard_links_read_only(struct arena *arena, const struct polic
         search_read_only(&search, &git, path_join(arena, policy->places.git_common, "config"));
         search_read_only(&search, &git, path_join(arena, policy->places.git_common, "hooks"));
     }
-    hard_links_sort(&found);
-    return found;
+    hard_links_sort(&search.found);
+    return search.found;
 }
 
 int hard_links_check_all_hidden(const struct linked_files *hidden, struct err *err)

@@ -83,3 +83,10 @@ def test_links_within_a_hidden_directory_need_no_broker(w):
     os.link(w.path("~/sec/a"), w.path("copy"))
     assert w.tier == "no-broker" or doctor_finds_link(w)
     check_hidden(w, "copy")
+
+
+def test_links_within_a_large_store_need_no_broker(w):
+    fill(w, "~/.aws", 40)
+    os.link(w.write("~/.aws/a", "marker"), w.write("~/.aws/deep/other").with_name("b"))
+    assert not w.refused("cat ~/.aws/a ~/.aws/deep/b").stdout
+    assert not doctor_finds_link(w)
