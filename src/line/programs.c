@@ -14,7 +14,8 @@ enum operands {
     NO_OPERANDS, /* with any, which are paths, the effect is unknown */
 };
 
-/* An option missing from `valued` is harmless: its value is then checked as a path. */
+/* An option missing from `valued` loosens nothing: its value is then checked as a path. A search
+ * with one is not known to start in the current directory. */
 static const struct program {
     const char *names;
     enum effect effect;
@@ -48,11 +49,16 @@ static const struct program {
       .files = { "X", "exclude-from from-file to-file" } },
     { "grep", EFFECT_READS, SCRIPT_THEN_PATHS,
       { "ABCDdefm", "regexp file include exclude exclude-dir exclude-from max-count context "
-                    "after-context before-context" },
+                    "after-context before-context binary-files devices directories label "
+                    "group-separator" },
       { "f", "file exclude-from" }, .scripts = { "ef", "regexp file" } },
     { "rg", EFFECT_READS, SCRIPT_THEN_PATHS,
       { "ABCEMTdefgjmrt", "regexp file glob iglob type type-not replace max-count max-depth "
-                          "context after-context before-context ignore-file color sort" },
+                          "context after-context before-context ignore-file color sort sortr "
+                          "colors threads encoding engine max-columns max-filesize maxdepth "
+                          "type-add type-clear pre-glob path-separator context-separator "
+                          "field-context-separator field-match-separator hyperlink-format "
+                          "dfa-size-limit regex-size-limit" },
       { "f", "file ignore-file" }, { "ef", "regexp file files" },
       .unsafe = { "z", "pre hostname-bin search-zip" } },
     { "sed", EFFECT_READS, SCRIPT_THEN_PATHS, { "efl", "expression file line-length" }, { "f", "file" },

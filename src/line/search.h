@@ -1,4 +1,4 @@
-/* search: whether a line only searches, and where. */
+/* search: whether a line only searches, and where its searches go. */
 #pragma once
 
 #include "line/command.h"

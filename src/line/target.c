@@ -16,7 +16,8 @@ struct location {
 struct locations {
     struct location items[DIRS_MAX];
     size_t len;
-    bool certain; /* it is at one of them */
+    const char *path; /* as spelled out, from the root or from each of the target's directories */
+    bool certain;     /* it is at one of them */
 };
 
 const char *target_resolve(const struct line *line, const char *dir, const char *path)
@@ -89,6 +90,7 @@ static struct locations locate(const struct line *line, const struct target *tar
     if (!path)
         return found;
     bool absolute = *path == '/';
+    found.path = path;
     found.certain = spelled && (absolute || !target->dirs->lost);
     for (; found.len < (absolute ? 1 : target->dirs->count); found.len++) {
         const char *dir = absolute ? "/" : target->dirs->paths[found.len];
@@ -201,21 +203,35 @@ const struct origin *target_matches_denied(const struct line *line, const struct
     return NULL;
 }
 
+/* Goes a name at a time, as the shell does, since any may be a symlink. `top` is among `paths`. */
+static void add_matches(const struct line *line, const char *dir, const char *pattern,
+                        const char *top, struct strings *paths)
+{
+    const char *wild = strpbrk(pattern, "*?["), *name = wild ? wild : strchr(pattern, '\0');
+    while (wild && name > pattern && name[-1] != '/')
+        name--;
+    dir = target_resolve(line, dir, arena_strndup(line->arena, pattern, (size_t)(name - pattern)));
+    if (!top || !path_below(dir, top))
+        vec_push(line->arena, paths, top = dir);
+    if (!wild)
+        return;
+    const char *rest = strchrnul(wild, '/');
+    struct strings found = line->request->expand(
+        line->arena, arena_printf(line->arena, "%s/%.*s", dir, (int)(rest - name), name));
+    vec_each (path, &found)
+        add_matches(line, target_resolve(line, dir, path_leaf(*path)), rest + strspn(rest, "/"),
+                    top, paths);
+}
+
 bool target_add_paths(const struct line *line, const struct target *target, struct strings *paths)
 {
     struct locations locations = locate(line, target);
-    for (size_t i = 0; i < locations.len; i++) {
-        const char *given = locations.items[i].given;
-        if (!target->word || !(target->word->flags & WORD_GLOB) || !line->request->expand) {
+    for (size_t i = 0; i < locations.len; i++)
+        if (target->word && target->word->flags & WORD_GLOB && line->request->expand)
+            add_matches(line, *locations.path == '/' ? "/" : target->dirs->paths[i], locations.path,
+                        NULL, paths);
+        else
             vec_push(line->arena, paths, locations.items[i].resolved);
-            continue;
-        }
-        struct strings found = line->request->expand(line->arena, given);
-        char *start = arena_strndup(line->arena, given, strcspn(given, "*?[") + 1);
-        vec_push(line->arena, &found, path_parent(line->arena, start));
-        vec_each (path, &found)
-            vec_push(line->arena, paths, target_resolve(line, "/", *path));
-    }
     return locations.certain;
 }
 

@@ -29,7 +29,7 @@ const char *target_of_cd(const struct line *line, struct argv argv);
 const struct origin *target_denied(const struct line *line, const struct target *target);
 /* The same for the files that a glob matches now. */
 const struct origin *target_matches_denied(const struct line *line, const struct target *target);
-/* Adds where it may be: for a glob, the directory that is listed and what matches there now.
+/* Adds where it may be: for a glob, the directories that hold all that is listed or matches now.
  * Returns whether it is certain to be among them. */
 bool target_add_paths(const struct line *line, const struct target *target, struct strings *paths);
 /* Whether a Read deny rule could cover something below it. */

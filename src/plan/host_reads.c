@@ -50,11 +50,18 @@ static bool can_grant_around(const struct plan *plan, const struct path_rule *de
     return !deny->glob || (is_search(plan) && !text_is(deny->base, "/"));
 }
 
+static bool is_walked_over(const struct plan *plan, const char *path)
+{
+    return vec_find(top, &plan->searched.walked, path_below(path, *top) && !text_is(path, *top));
+}
+
 const char *host_reads_why_no_grants(const struct plan *plan, const struct hidden_survey *survey)
 {
     vec_each (file, &plan->policy.credentials.stand_ins)
         if (policy_decide_read(&plan->policy, file->path).verdict == VERDICT_ALLOW)
             return "a file that no rule hides has a stand-in";
+    if (vec_find(file, &plan->policy.credentials.stand_ins, is_walked_over(plan, file->path)))
+        return "grep -r would be refused a file with a stand-in";
     vec_each (path, &plan->policy.credentials.mixed)
         if (is_freely_written(plan, *path))
             return "a writable directory holds a file that may gain a secret";
@@ -84,6 +91,9 @@ const char *host_reads_why_not_these(const struct plan *plan, const struct reada
 {
     if (!readable->is_whole)
         return "a directory on the way to a hidden path cannot be listed";
+    vec_each (top, &plan->searched.opened)
+        if (vec_find(way, &readable->ways, path_below(*way, *top)))
+            return "rg would be refused a directory on the way to a hidden path";
     /* What a command makes outside the trees, it could not run: only the kernel can open for that.
      */
     vec_each (root, &plan->roots)

@@ -11,4 +11,7 @@ struct searched {
      * for any other line, which may need the files that are made while it runs. */
     struct strings paths;
     bool is_whole_project; /* it reads every file there, also those that git ignores */
+    /* In any line, the trees that are known to be read with opens that no trap tells apart: */
+    struct strings walked; /* by grep -r */
+    struct strings opened; /* by rg -L, which opens directories as it does files */
 };

@@ -134,3 +134,39 @@ def test_ripgrep_ignores_what_gits_configuration_says(w, token):
     w.write("~/ignored", "top\n")
     w.write("~/.gitconfig", f"[core]\nexcludesFile = {w.home}/ignored\n{token}")
     assert sorted(w.run("rg -l marker .", *TIER).stdout.split()) == ["./a/b/open", "./c/open"]
+
+
+@pytest.mark.usefixtures("only_files")
+@pytest.mark.parametrize("line", [
+    "grep -rh a=b ~", "find c -name link -exec grep -h = {} +", "find c -name link | xargs grep =",
+    "find top -type f -exec grep -h = {} ~/.npmrc ';'", "grep -rh npmrc c | xargs grep =",
+    "grep -rh = c/away/../.npm*"])
+def test_a_search_that_is_led_to_a_file_of_settings_reads_it_without_its_token(w, line):
+    w.path("c/link").symlink_to(w.path("~/.npmrc"))
+    w.path("c/away").symlink_to(w.write("~/notes/file").parent)
+    w.write("c/list", f"{w.home}/.npmrc\n")
+    found = w.run(line, *TIER).stdout
+    assert "a=b\n" in found and "marker" not in found
+
+
+def test_a_walk_in_any_line_reads_a_file_of_settings_without_its_token(w):
+    w.settings(user={})
+    w.write("~/.npmrc", "_authToken=marker\n")
+    assert w.ok("grep -rhs ^_authToken ~ | awk 1", *TIER) == "_authToken=\n"
+
+
+@pytest.mark.usefixtures("only_files")
+@pytest.mark.parametrize("line", ["grep -rl --binary-files without-match marker",
+                                  "rg -l --max-filesize 1M marker", "rg -l --threads 1 marker"])
+def test_the_value_of_an_option_does_not_keep_a_search_from_its_directory(w, line):
+    if not shutil.which(line.split()[0]):
+        pytest.skip("needs ripgrep")
+    assert sorted(w.run(line, *TIER).stdout.split()) == ["a/b/open", "c/open", "top"]
+
+
+@pytest.mark.skipif(not shutil.which("rg"), reason="needs ripgrep")
+def test_ripgrep_follows_a_link_beside_a_store(w):
+    w.settings(user={})
+    w.write("~/.config/gh/hosts.yml", "marker\n")
+    w.path("~/.config/tool").symlink_to(w.path("c"))
+    assert w.run("rg -lL marker ~/.config", *TIER).stdout == f"{w.home}/.config/tool/open\n"
