@@ -36,7 +36,8 @@ static struct refusal note(const struct call *call, const struct place *place,
     static const struct origin rule = { SCOPE_BUILT_IN, NULL, "protected path",
                                         "cordon's state cannot record that a command wrote it" };
     const char *dir = owner_of(call->arena, place, coming);
-    if (!dir || planted_add(call->broker->config.planted, dir))
+    /* With no file rules, a command could as well empty the list. */
+    if (!dir || call->policy->files.disabled || planted_add(call->broker->config.planted, dir))
         return ALLOWED;
     struct decision denied = { .verdict = VERDICT_DENY, .rule = &rule, .cause = CAUSE_PROTECTED };
     return judge_denied(call, ACCESS_WRITE, place->path.data, &denied, -EROFS);
