@@ -1,7 +1,9 @@
 """Real runs under settings that have gone wrong for others, and under published files."""
 import json
+import os
 import re
 
+import namespaces
 import pytest
 from world import CORPUS
 
@@ -63,6 +65,18 @@ def syntax_error(text):
     return None
 
 
+@pytest.fixture(name="own_var")
+def fixture_own_var(w):
+    """A published file denies /var, where any hard link of this machine's would stop no-broker."""
+    if w.tier == "no-broker":
+        namespaces.mount("var", "/var", "tmpfs")
+        os.mkdir("/var/cache")
+    yield
+    if w.tier == "no-broker":
+        namespaces.unmount("/var")
+
+
+@pytest.mark.usefixtures("own_var")
 @pytest.mark.parametrize("path", [pytest.param(path, id=path.stem)
                                   for path in sorted(CORPUS.glob("*.json"))])
 def test_published_file_gives_a_sandbox_or_names_its_fault(w, path):
