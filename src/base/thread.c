@@ -1,6 +1,5 @@
 #include "base/thread.h"
 
-#include <sched.h>
 #include <signal.h>
 
 enum {
@@ -26,13 +25,4 @@ int thread_start_detached(void *(*start)(void *), void *argument)
     pthread_t thread;
     int result = thread_start(start, argument, &thread);
     return result < 0 ? result : -pthread_detach(thread);
-}
-
-void thread_send_away(pthread_t thread)
-{
-    cpu_set_t others;
-    if (sched_getaffinity(0, sizeof others, &others) < 0)
-        return;
-    CPU_CLR((size_t)sched_getcpu(), &others);
-    pthread_setaffinity_np(thread, sizeof others, &others); /* refused if there is no other */
 }

@@ -6,5 +6,3 @@
 /* They return 0 or a negative errno. */
 int thread_start(void *(*start)(void *), void *argument, pthread_t *thread);
 int thread_start_detached(void *(*start)(void *), void *argument);
-/* Moves a new thread off this processor, where it would often wait for its maker to pause. */
-void thread_send_away(pthread_t thread);

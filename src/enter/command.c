@@ -1,5 +1,6 @@
 #include "enter/command.h"
 
+#include "base/child.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -8,9 +9,7 @@
 #include "enter/privileges.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -18,7 +17,6 @@
 #include <unistd.h>
 
 enum {
-    STACK_SIZE = 8 << 20, /* execvpe copies the arguments there for a script with no #! line */
     EXIT_NOT_EXECUTABLE = 126,
     EXIT_NOT_FOUND = 127,
 };
@@ -137,19 +135,13 @@ static int enter(void *argument)
 
 pid_t command_start(struct command *command)
 {
-    char *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
     command->init = getpid();
     /* Shared descriptors put the listener in init's hands, and it closes at the exec. */
-    int sharing = CLONE_VM | CLONE_VFORK | CLONE_FILES;
-    pid_t pid = -1;
-    if (stack != MAP_FAILED)
-        pid = clone(enter, stack + STACK_SIZE, sharing | SIGCHLD, command);
+    pid_t pid = child_run_shared(enter, command);
     if (pid < 0) {
         command->status = EXIT_CANNOT_START;
         return err_sys(&command->err, "start the command's process");
     }
-    munmap(stack, STACK_SIZE);
     if (!command->status)
         return pid;
     waitpid(pid, NULL, 0);

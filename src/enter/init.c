@@ -34,7 +34,6 @@ struct init {
     const struct init_links *links;
     int proc;
     int terminal_ends[TERMINAL_ENDS];
-    struct netns_maker maker;
     struct doorway doorway;
     struct command command;
     struct input_swap input;
@@ -62,11 +61,6 @@ static int hold_hidden(struct init *init, struct err *err)
     (void)err;
     init->moved = moved_start(&init->plan->policy, &init->plan->hidden);
     return 0;
-}
-
-static int begin_network(struct init *init, struct err *err)
-{
-    return netns_begin(&init->maker, init->links->host_root, err);
 }
 
 static int leave_supervisor(struct init *init, struct err *err)
@@ -111,14 +105,7 @@ static int build_filter(struct init *init, struct err *err)
 
 static int enter_network(struct init *init, struct err *err)
 {
-    return netns_enter(&init->maker, err);
-}
-
-static int end_network_thread(struct init *init, struct err *err)
-{
-    (void)err;
-    netns_end(&init->maker);
-    return 0;
+    return netns_enter(init->links->supervisor, err);
 }
 
 static int send_sockets(struct init *init, struct err *err)
@@ -126,13 +113,20 @@ static int send_sockets(struct init *init, struct err *err)
     return doorway_send(&init->doorway, init->links->supervisor, err);
 }
 
-/* The supervisor writes the id maps, which it can do only while init is dumpable. */
-static int await_ids(struct init *init, struct err *err)
+static int await_go(struct init *init, struct err *err)
 {
     struct message message;
     static struct message_space space; /* on the stack, each of its pages would be touched */
     if (message_receive(init->links->supervisor, &message, &space) <= 0)
         return err_set(err, EPIPE, "the supervisor has gone");
+    return 0;
+}
+
+/* The supervisor writes the id maps, which it can do only while init is dumpable. */
+static int await_ids(struct init *init, struct err *err)
+{
+    if (await_go(init, err) < 0)
+        return err_result(err);
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return err_sys(err, "close init to the command");
     return 0;
@@ -257,7 +251,6 @@ static const struct step {
     { .apply = close_descriptors },
     { .apply = hold_hidden, .with = TRAIT_READS },
     /* A session has its network and IPC already. */
-    { .apply = begin_network, .without = TRAIT_HOST_VIEW | TRAIT_SESSION },
     { .apply = make_ipc, .without = TRAIT_HOST_VIEW | TRAIT_SESSION, .lack = LACK_NAMESPACES },
     { .apply = leave_supervisor },
     { .apply = detach_mounts, .without = TRAIT_HOST_VIEW, .lack = LACK_NAMESPACES },
@@ -272,7 +265,7 @@ static const struct step {
     { .apply = apply_landlock, .with = TRAIT_BROKER, .lack = LACK_BROKER },
     { .apply = send_view },
     { .apply = build_filter },
-    /* As late as can be: until here another thread is making the network. */
+    /* As late as can be: until here the supervisor is making the network. */
     { .apply = enter_network, .without = TRAIT_HOST_VIEW | TRAIT_SESSION, .lack = LACK_NAMESPACES },
     { .apply = send_sockets },
     { .apply = redirect, .with = TRAIT_REDIRECT, .lack = LACK_REDIRECT },
@@ -280,7 +273,7 @@ static const struct step {
     { .apply = start_broker, .with = TRAIT_BROKER },
     { .apply = lend_sockets },
     { .apply = finish_masks },
-    { .apply = end_network_thread, .without = TRAIT_HOST_VIEW | TRAIT_SESSION },
+    { .apply = await_go },
 };
 
 _Noreturn static void fail(const struct init *init, const struct err *err, int status,

@@ -1,23 +1,12 @@
-/* netns: the command's network, which has a loopback and nothing else. */
+/* netns: the command's network, which has a loopback and nothing else.
+ *
+ * Making it is the slowest step of the set-up, so the supervisor sees to it while init mounts. */
 #pragma once
 
 #include "base/err.h"
 
-#include <pthread.h>
-#include <semaphore.h>
-
-/* Making a network namespace is the slowest step of the set-up, so a thread does it meanwhile. */
-struct netns_maker {
-    int root;
-    pthread_t thread;
-    sem_t is_done;
-    int made; /* the namespace, or a negative errno */
-    struct err err;
-};
-
-/* `root` is for loopback_configure. */
-int netns_begin(struct netns_maker *maker, int root, struct err *err);
-/* Waits for it, and moves the calling thread there. */
-int netns_enter(struct netns_maker *maker, struct err *err);
-/* Waits for the thread, which has every capability, to be gone. */
-void netns_end(struct netns_maker *maker);
+/* In the supervisor: makes it in the user namespace `users`, and sends it, or why not, to `init`.
+ */
+void netns_send(int users, int init);
+/* In init: waits for that, and moves the calling thread there. */
+int netns_enter(int supervisor, struct err *err);

@@ -12,7 +12,8 @@
 /* Each comment names the member of struct message that the type uses. */
 enum message_type {
     /* supervisor -> init */
-    MSG_GO = 1, /* the id maps are written */
+    MSG_GO = 1, /* the id maps are written; and again, the command may start */
+    MSG_NETNS,  /* fds: the command's network namespace. Or MSG_FAILED comes in its place */
     MSG_SIGNAL, /* signal */
     MSG_MENDER, /* fds: a channel to the mender, which init answers with MSG_MOUNTS */
 

@@ -97,10 +97,8 @@ _Noreturn static void hold(struct holder *holder, const struct session_record *r
     struct message_space space;
     if (setsid() < 0 || chdir("/") < 0 || message_receive(holder->channel, &go, &space) <= 0)
         _exit(1);
-    if (take_descriptors(holder, record, &err) == 0 && namespaces) {
-        AUTO_FD int root = open("/", O_PATH | O_CLOEXEC);
-        loopback_configure(root, &err);
-    }
+    if (take_descriptors(holder, record, &err) == 0 && namespaces)
+        loopback_configure(&err);
     struct message answer = { err.code ? MSG_FAILED : MSG_STARTED,
                               .failure.error = (uint64_t)err.code, .text = err.text };
     message_send(holder->channel, &answer);

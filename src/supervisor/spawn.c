@@ -1,8 +1,10 @@
 #include "supervisor/spawn.h"
 
+#include "base/child.h"
 #include "base/fd.h"
 #include "enter/extras/id_maps.h"
 #include "enter/init.h"
+#include "enter/netns.h"
 #include "ipc/message.h"
 #include "limits/oom.h"
 #include "record/planted.h"
@@ -86,10 +88,18 @@ void spawn_reap(struct spawned *init, bool has_finished)
         reap_ending_init();
 }
 
-static int start_afresh(const struct plan *plan, const struct init_links *links,
-                        struct spawned *out, struct err *err)
+static int open_namespace(pid_t pid, const char *kind)
 {
-    /* Init makes these two itself, side by side. */
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/ns/%s", pid, kind);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* `users` is set to the new user namespace, if there is one. */
+static int start_afresh(const struct plan *plan, const struct init_links *links,
+                        struct spawned *out, int *users, struct err *err)
+{
+    /* These two are made afterwards, side by side. */
     unsigned long later = CLONE_NEWNET | CLONE_NEWIPC;
     unsigned long namespaces = plan_namespaces(plan) & ~later;
     prctl(PR_SET_DUMPABLE, 1, 0, 0, 0); /* an earlier attempt has turned it off */
@@ -100,9 +110,11 @@ static int start_afresh(const struct plan *plan, const struct init_links *links,
         return err_sys(err, namespaces ? "create a user namespace" : "start init");
     if (!namespaces)
         return 0;
-    char view[32];
-    snprintf(view, sizeof view, "/proc/%d/ns/mnt", out->pid);
-    out->view = open(view, O_RDONLY | O_CLOEXEC);
+    child_send_away(out->pid);
+    out->view = open_namespace(out->pid, "mnt");
+    *users = open_namespace(out->pid, "user");
+    if (*users < 0)
+        return err_sys(err, "open init's user namespace");
     return id_maps_write(out->pid, err);
 }
 
@@ -163,18 +175,22 @@ int spawn_init(const struct plan *plan, const struct sandbox_request *request, i
     int result =
         request->session ? session_join(plan, request->session, runtime, &out->session, err) : 0;
     links.own_sockets = fd_move(&out->session.sockets);
+    AUTO_FD int users = -1;
     struct oom_rank rank =
         oom_rank_raise(plan->policy.limits.is_whole_agent ? OOM_SECOND : OOM_FIRST);
     if (result == 0)
         result = request->session && plan_namespaces(plan)
                      ? start_in_session(plan, &links, out, err)
-                     : start_afresh(plan, &links, out, err);
+                     : start_afresh(plan, &links, out, &users, err);
     oom_rank_restore(&rank);
     if (result < 0) {
         *lack = plan_namespaces(plan) && tier_error_is_lack(-result) ? LACK_NAMESPACES : 0;
         return result;
     }
     prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+    spawn_release(out); /* the first of two: see MSG_GO */
+    if (users >= 0)
+        netns_send(users, out->channel);
     return 0;
 }
 

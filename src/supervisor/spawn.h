@@ -19,7 +19,7 @@ struct spawned {
 int spawn_init(const struct plan *plan, const struct sandbox_request *request, int runtime,
                const struct terminal *terminal, struct ceilings ceilings, struct spawned *out,
                unsigned *lack, struct err *err);
-/* Init gets no further than its first steps until this. */
+/* Init starts no command until this. */
 void spawn_release(const struct spawned *init);
 /* Waits for init to go. One that `has_finished` does nothing more, so the report is written
  * meanwhile, and it is waited for when this process exits. */

@@ -56,7 +56,7 @@ static int add_second_address(int netlink)
     return ask_kernel(netlink, &request, sizeof request, RTM_NEWADDR, NLM_F_CREATE);
 }
 
-int loopback_configure(int root, struct err *err)
+int loopback_configure(struct err *err)
 {
     struct {
         struct nlmsghdr head;
@@ -73,7 +73,7 @@ int loopback_configure(int root, struct err *err)
 
     /* The command's own servers may use any port, unless a container has made this read-only. */
     AUTO_FD int first_port =
-        openat(root, "proc/sys/net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC);
+        open("/proc/sys/net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC);
     if (first_port >= 0)
         fd_write_all(first_port, "0", 1);
     return 0;

@@ -10,6 +10,5 @@ enum {
     LOOPBACK_INDEX = 1
 };
 
-/* In a new network namespace: brings up the loopback, and makes every address a local one.
- * `root` is a "/" whose /proc is not being mounted over. */
-int loopback_configure(int root, struct err *err);
+/* In a new network namespace: brings up the loopback, and makes every address a local one. */
+int loopback_configure(struct err *err);

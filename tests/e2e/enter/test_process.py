@@ -24,6 +24,11 @@ def test_every_namespace_is_new_and_no_outside_process_shows(w):
     assert w.ok("echo /proc/[0-9]*").count("/proc/") == 2
 
 
+def test_the_command_may_use_the_processors_that_its_caller_may(w):
+    line = "grep Cpus_allowed_list /proc/self/status"
+    assert w.ok(line) == w.host(line)
+
+
 @pytest.mark.parametrize("trace", [(), ("--trace",)])
 def test_init_cannot_be_read_traced_or_killed(w, trace):
     answers = w.python("""
