@@ -1,10 +1,12 @@
 /* start: the kernel's share of a start. No settings are read, and nothing is logged. */
 #include "floor.h"
 
+#include "base/child.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "enter/extras/id_maps.h"
 #include "enter/init.h"
+#include "enter/netns.h"
 #include "ipc/message.h"
 #include "machine/features.h"
 #include "policy/stores.h"
@@ -18,12 +20,12 @@
 #include <unistd.h>
 
 enum {
-    NAMESPACES = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS
+    NAMESPACES = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUTS
 };
 
 int floor_empty_namespaces(char **argv)
 {
-    return floor_run(argv, NAMESPACES | CLONE_NEWNET, true);
+    return floor_run(argv, NAMESPACES | CLONE_NEWIPC | CLONE_NEWNET, true);
 }
 
 /* A guard has to learn that a store is there, and that no file in it has a second name. */
@@ -57,10 +59,12 @@ static int add_no_variable(void *context, struct strings *env, struct err *err)
     return 0;
 }
 
-static int await_status(int channel)
+static int await_status(int users, int channel)
 {
     static struct message_space space;
     struct message message;
+    message_send(channel, &(struct message){ .type = MSG_GO });
+    netns_send(users, channel);
     message_send(channel, &(struct message){ .type = MSG_GO });
     while (message_receive(channel, &message, &space) > 0) {
         if (message.type == MSG_EXITED)
@@ -103,6 +107,7 @@ int floor_guards(char **argv)
         .supervisor = ends[1],
         .proxy = -1,
         .lock = -1,
+        .planted = -1,
         .host_root = open("/", O_PATH | O_CLOEXEC),
         .own_sockets = -1,
         .null_fd = -1,
@@ -113,11 +118,13 @@ int floor_guards(char **argv)
     pid_t init = (pid_t)syscall(SYS_clone, NAMESPACES | SIGCHLD, 0, 0, 0, 0);
     if (init == 0)
         init_main(&plan, &links);
+    child_send_away(init);
     close(ends[1]);
+    int users = open(arena_printf(&arena, "/proc/%d/ns/user", init), O_RDONLY | O_CLOEXEC);
     int view = open(arena_printf(&arena, "/proc/%d/ns/mnt", init), O_RDONLY | O_CLOEXEC);
     if (init < 0 || id_maps_write(init, &err) < 0)
         return 1;
-    int status = await_status(ends[0]);
+    int status = await_status(users, ends[0]);
     waitpid(init, NULL, 0);
     message_abandon(&view);
     return status;
