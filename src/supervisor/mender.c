@@ -50,8 +50,11 @@ _Noreturn static void be_mender(const struct plan *plan, int supervisor, int ini
     title_set("cordon (mender)");
     setsid();
     fd_release_streams(STDERR_FILENO + 1);
-    fd_close_others(kept, held.len + 2);
-    if (lookout_keep(plan, &held, supervisor, init, &err) < 0)
+    /* With the other end of its own channel, it would wait for ever on an init that has gone. */
+    int result = fd_close_others(kept, held.len + 2) < 0
+                     ? err_sys(&err, "close the supervisor's descriptors")
+                     : lookout_keep(plan, &held, supervisor, init, &err);
+    if (result < 0)
         message_send(supervisor, &(struct message){ MSG_FAILED, .text = err.text });
     _exit(0);
 }
